@@ -1,0 +1,1 @@
+myna_layer(backends LINKS myna_graph EXCLUDE "^(cuda|vulkan)/")

@@ -1,0 +1,92 @@
+// What every back end provides: a device turns a program into a plan, and the plan runs batches.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "backends/batch.h"
+#include "graph/program.h"
+
+namespace myna {
+
+struct PlanOptions {
+  // The most that one batch may hold.
+  int max_tokens = 512;
+  int max_outputs = 1;  ///< Also limits spans.
+  int max_sequences = 1;
+  int max_positions = 4096;  ///< The longest sequence.
+
+  std::vector<int> pages;  ///< For each pool.
+  int slots = 1;
+  TensorType key_type = TensorType::F16;
+  TensorType value_type = TensorType::F16;
+};
+
+/// The type in which a cache is stored: F32, F16, BF16, Q8_0 or Q4_0. Any other type, or one whose
+/// blocks do not divide a head, is an error.
+TensorType cache_type(const Cache& cache, const PlanOptions& options);
+/// The memory of one page of a pool, and of one slot, over all layers.
+size_t page_bytes(const Program& program, int pool, const PlanOptions& options);
+size_t slot_bytes(const Program& program);
+
+/// Throws unless the batch is consistent and within the plan's limits, so that kernels can trust
+/// it.
+void check_batch(const Program& program, const PlanOptions& options, int entry, const Batch& batch);
+
+/// A page of a pool, or a slot.
+struct StateBlock {
+  static constexpr int slots = -1;
+  int pool = slots;
+  int index = 0;
+};
+
+struct OperationTime {
+  std::string name;
+  int64_t calls = 0;
+  double seconds = 0;
+};
+
+/// Owns the weights and the sequence state on a device. One thread uses it at a time.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+
+  virtual StepResults run(int entry, const Batch& batch) = 0;
+
+  /// Copies within a pool, or between slots.
+  virtual void copy_state(StateBlock from, int to) = 0;
+  /// `page_bytes` or `slot_bytes` of them, in a layout that only this back end reads.
+  virtual void save_state(StateBlock block, std::span<std::byte> bytes) = 0;
+  virtual void restore_state(StateBlock block, std::span<const std::byte> bytes) = 0;
+
+  /// Times each operation from now on, which may slow the steps.
+  virtual void start_profile() = 0;
+  virtual std::vector<OperationTime> finish_profile() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// As `--device` takes it.
+  virtual std::string name() const = 0;
+  /// The hardware and the kernels chosen for it.
+  virtual std::string description() const = 0;
+  virtual size_t free_memory() const = 0;
+  /// Measures how many bytes a second the device reads from its memory. Takes up to a second.
+  virtual double measure_bandwidth() = 0;
+
+  /// The plan keeps what it needs of the program and the device.
+  virtual std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options) = 0;
+};
+
+struct DeviceOptions {
+  int threads = 0;  ///< 0: one for each usable core.
+};
+
+/// "auto" (a GPU if there is one), "cpu" or "none", "cpu:avx2" and the like to force an instruction
+/// set, "cuda" or "cuda0", or "reference". Ignores case.
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& options = {});
+
+}  // namespace myna

@@ -1,0 +1,1 @@
+myna_layer(checkpoint LINKS myna_formats)

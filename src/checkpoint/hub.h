@@ -1,0 +1,30 @@
+// Finding a model by the name that a user gave, in the Hugging Face cache or on the hub.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace myna {
+
+struct DownloadProgress {
+  std::string_view file;
+  uint64_t done_bytes = 0;
+  uint64_t total_bytes = 0;
+};
+
+struct HubOptions {
+  std::string file;   ///< An exact file of the repository, in place of a quantization tag.
+  std::string token;  ///< Empty: HF_TOKEN, then the token file.
+  bool offline = false;
+  bool skip_weights = false;  ///< For a checkpoint folder, only the configuration and tokenizer.
+  std::function<void(const DownloadProgress&)> on_progress;
+};
+
+/// A path that exists is returned as it is; `owner/name` or `owner/name:QUANT` is downloaded where
+/// the cache lacks it. The result suits `open_checkpoint`.
+std::filesystem::path locate_model(std::string_view name, const HubOptions& options = {});
+
+}  // namespace myna

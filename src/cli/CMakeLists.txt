@@ -1,0 +1,1 @@
+myna_layer(cli LINKS myna_server)

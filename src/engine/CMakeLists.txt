@@ -1,0 +1,1 @@
+myna_layer(engine LINKS myna_model)

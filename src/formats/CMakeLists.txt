@@ -1,0 +1,1 @@
+myna_layer(formats LINKS myna_base)

@@ -1,0 +1,1 @@
+myna_layer(graph LINKS myna_formats)

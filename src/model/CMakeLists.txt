@@ -1,0 +1,1 @@
+myna_layer(model LINKS myna_text myna_backends)

@@ -1,0 +1,1 @@
+myna_layer(server LINKS myna_engine)

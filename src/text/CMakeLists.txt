@@ -1,0 +1,1 @@
+myna_layer(text LINKS myna_checkpoint)
