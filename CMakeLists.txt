@@ -6,6 +6,7 @@ option(MYNA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer
 
 include(cmake/toolchain.cmake)
 include(cmake/layers.cmake)
+include(cmake/embed.cmake)
 
 foreach(layer base formats checkpoint text graph backends model engine server cli)
   add_subdirectory(src/${layer})

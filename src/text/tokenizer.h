@@ -43,6 +43,9 @@ class Tokenizer {
   /// for an id beyond the vocabulary, since models pad theirs.
   virtual std::string_view piece(Token token) const = 0;
 
+  /// The bytes that a token gives at the start of a text, where a word may lose its space.
+  virtual std::string first_piece(Token token) const { return std::string(piece(token)); }
+
   /// True for control tokens, which replies do not show.
   virtual bool is_special(Token token) const = 0;
   virtual int size() const = 0;
