@@ -1,1 +1,8 @@
-myna_layer(cli LINKS myna_server)
+find_package(CLI11 REQUIRED)
+myna_layer(cli LINKS myna_server CLI11::CLI11 EXCLUDE "^main.cpp$")
+# It runs once, and optimising it would double the time that it takes to compile.
+set_source_files_properties(parse_arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_definitions(myna_cli PUBLIC MYNA_VERSION="${PROJECT_VERSION}")
+
+add_executable(myna main.cpp)
+target_link_libraries(myna PRIVATE myna_cli)

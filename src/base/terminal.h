@@ -1,0 +1,15 @@
+// The terminal that a person runs myna in.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace myna {
+
+bool is_terminal(std::FILE* stream);
+
+/// The text without the control characters that could drive a terminal. Newlines and tabs stay.
+std::string printable(std::string_view text);
+
+}  // namespace myna

@@ -1,0 +1,142 @@
+#include "cli/engine_flags.h"
+
+#include <limits>
+
+#include "base/file.h"
+#include "base/log.h"
+
+namespace myna {
+namespace {
+
+int parse_at_least(const std::string& text, int least) {
+  const int value = parse_as<int>(text);
+  require(value >= least, "expected at least {}, not {}", least, value);
+  return value;
+}
+
+/// llama.cpp's tuning flags, none of which changes a result.
+void declare_ignored_flags(CommandLine& line) {
+  line.heading("");
+  const auto ignore = [](const std::string&) {};
+  for (const char* spelling :
+       {"-fa, --flash-attn [on|off|auto|1|0]", "-fit, --fit [on|off]", "-tb, --threads-batch N",
+        "-fitt, --fit-target MIB", "-fitc, --fit-ctx N", "-lm, --load-mode MODE", "--cache-reuse N",
+        "--poll N", "--prio N", "-dt, --defrag-thold N"}) {
+    line.on_value(spelling, ignore, "");
+  }
+  for (const char* spelling : {"--jinja", "-kvu, --kv-unified", "--swa-full", "--mmap", "--no-mmap",
+                               "--mlock", "--warmup", "--no-warmup", "-cb, --cont-batching"}) {
+    line.on_flag(
+        spelling, [] {}, "");
+  }
+}
+
+}  // namespace
+
+void parse_value(const std::string& text, TensorType& type) {
+  const auto named = tensor_type_named(text);
+  require(named.has_value(), "expected f32, f16, bf16, q8_0 or q4_0, not \"{}\"", text);
+  type = *named;
+}
+
+void DeviceFlags::declare(CommandLine& line) {
+  line.heading("Device");
+  line.option("-dev, --device NAME", name, "auto, cpu, cpu:avx2, cuda0... (default: auto)")
+      .env("LLAMA_ARG_DEVICE");
+  line.option("-ngl, --n-gpu-layers, --gpu-layers N", gpu_layers,
+              "0 runs on the CPU; any other value puts the whole model on a GPU, if there is one")
+      .env("LLAMA_ARG_N_GPU_LAYERS");
+  line.option("-t, --threads N", threads, "CPU threads (default: one for each core)")
+      .env("LLAMA_ARG_THREADS");
+}
+
+std::unique_ptr<Device> DeviceFlags::open() const {
+  const bool cpu_only =
+      gpu_layers != "auto" && gpu_layers != "all" && parse_as<int>(gpu_layers) == 0;
+  const bool names_gpu = name == "auto" || name.starts_with("cuda") || name.starts_with("CUDA");
+  return open_device(cpu_only && names_gpu ? "cpu" : name, {.threads = std::max(threads, 0)});
+}
+
+void EngineFlags::declare(CommandLine& line) {
+  device.declare(line);
+  line.heading("Engine");
+  line.on_value(
+          "-c, --ctx-size N",
+          [this](const std::string& text) { options.context_length = parse_at_least(text, 0); },
+          "Tokens of context, shared by all sequences (default: the model's, within free memory)")
+      .env("LLAMA_ARG_CTX_SIZE");
+  line.on_value(
+          "-np, --parallel N",
+          [this](const std::string& text) {
+            if (parse_as<int>(text) != -1) options.max_sequences = parse_at_least(text, 1);
+          },
+          fmt::format("Sequences that run at once (default: {})", options.max_sequences))
+      .env("LLAMA_ARG_N_PARALLEL");
+  line.on_value(
+          "-ub, --ubatch-size N",
+          [this](const std::string& text) { options.batch_tokens = parse_at_least(text, 1); },
+          fmt::format("The most tokens in one step (default: {})", options.batch_tokens))
+      .env("LLAMA_ARG_UBATCH");
+  line.on_value(
+          "-b, --batch-size N",
+          [this](const std::string& text) { batch_limit = parse_at_least(text, 1); },
+          "An upper limit on -ub")
+      .env("LLAMA_ARG_BATCH");
+  line.option("-ctk, --cache-type-k TYPE", options.key_type,
+              "How keys are stored: f32, f16 (default), bf16, q8_0 or q4_0")
+      .env("LLAMA_ARG_CACHE_TYPE_K");
+  line.option("-ctv, --cache-type-v TYPE", options.value_type, "The same for values")
+      .env("LLAMA_ARG_CACHE_TYPE_V");
+  line.on_value(
+          "-cram, --cache-ram MIB",
+          [this](const std::string& text) {
+            const int mebibytes = parse_at_least(text, -1);
+            options.prefix_cache_bytes =
+                mebibytes < 0 ? std::numeric_limits<size_t>::max() : size_t(mebibytes) << 20;
+          },
+          "The most state kept for later requests; 0 for none, -1 for no limit (default: 8192)")
+      .env("LLAMA_ARG_CACHE_RAM");
+  line.on_value(
+          "-ctxcp, --ctx-checkpoints N",
+          [this](const std::string& text) { options.max_snapshots = parse_at_least(text, 0); },
+          fmt::format("Copies of recurrent state that are kept (default: {})",
+                      options.max_snapshots))
+      .env("LLAMA_ARG_CTX_CHECKPOINTS");
+  line.on_value(
+          "--chat-template TEXT",
+          [this](const std::string& text) {
+            require(text.find('{') != std::string::npos, "expected Jinja text, not a name");
+            chat_template = text;
+          },
+          "A Jinja template in place of the model's own")
+      .env("LLAMA_ARG_CHAT_TEMPLATE");
+  line.on_value(
+          "--chat-template-file FILE",
+          [this](const std::string& path) {
+            chat_template = read_file(path);
+            require(!chat_template.empty(), "{} is empty", path);
+          },
+          "The same, from a file")
+      .env("LLAMA_ARG_CHAT_TEMPLATE_FILE");
+  declare_ignored_flags(line);
+}
+
+EngineOptions EngineFlags::engine_options() const {
+  EngineOptions result = options;
+  result.batch_tokens = std::min(options.batch_tokens, batch_limit.value_or(options.batch_tokens));
+  return result;
+}
+
+LoadedModel EngineFlags::load(const ModelFlags& model) const {
+  LoadOptions loading{.model = model.options, .chat_template = chat_template};
+  loading.model.context_length = options.context_length;
+  return load_model_files(model.locate(), loading);
+}
+
+std::unique_ptr<Engine> EngineFlags::start(const ModelFlags& model) const {
+  const std::unique_ptr<Device> opened = device.open();
+  log(LogLevel::Debug, "device: {}", opened->description());
+  return std::make_unique<Engine>(load(model), *opened, engine_options());
+}
+
+}  // namespace myna

@@ -1,0 +1,69 @@
+// Chooses the command, and turns what it throws into a message and an exit status.
+#include <cstdio>
+#include <filesystem>
+#include <new>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cli/commands.h"
+
+namespace myna {
+namespace {
+
+struct Command {
+  std::string_view name;
+  int (*run)(CommandLine&);
+  std::string_view summary;
+};
+
+constexpr Command commands[] = {
+    {"pull", pull_command, "Download a model and print its local path"},
+};
+
+void print_commands(std::FILE* stream) {
+  fmt::print(stream, "Usage: myna COMMAND [OPTIONS]\n\nCommands:\n");
+  for (const Command& command : commands) {
+    fmt::print(stream, "  {:<12}{}\n", command.name, command.summary);
+  }
+  fmt::print(stream, "\n`myna COMMAND --help` describes a command's options.\n");
+}
+
+int dispatch(const std::filesystem::path& program, std::vector<std::string> words) {
+  if (!words.empty() && words[0] == "--version") {
+    fmt::print("myna {}\n", MYNA_VERSION);
+    return 0;
+  }
+  // Process managers that only know llama.cpp start the server by this name.
+  if (program.filename() == "llama-server") words.insert(words.begin(), "serve");
+  if (words.empty() || words[0] == "-h" || words[0] == "--help" || words[0] == "help") {
+    print_commands(words.empty() ? stderr : stdout);
+    return words.empty() ? 1 : 0;
+  }
+  for (const Command& command : commands) {
+    if (command.name != words[0]) continue;
+    CommandLine line("myna " + words[0], std::string(command.summary),
+                     {words.begin() + 1, words.end()});
+    return command.run(line);
+  }
+  fail("unknown command \"{}\"; `myna --help` lists the commands", words[0]);
+}
+
+}  // namespace
+}  // namespace myna
+
+int main(int count, char** words) {
+  using myna::LogLevel;
+  if (count == 0) return 1;
+  try {
+    const int status = myna::dispatch(words[0], {words + 1, words + count});
+    myna::require(std::fflush(stdout) == 0, "cannot write to standard output");
+    return status;
+  } catch (const myna::CommandLine::HelpShown&) {
+    return 0;
+  } catch (const std::bad_alloc&) {
+    myna::log(LogLevel::Error, "out of memory");
+  } catch (const std::exception& error) {
+    myna::log(LogLevel::Error, "{}", error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,28 @@
+// How much an engine runs at once, and how much memory it takes for that.
+#pragma once
+
+#include <cstddef>
+
+#include "formats/tensor_type.h"
+
+namespace myna {
+
+struct EngineOptions {
+  /// The longest sequence, and the tokens of state that all sequences share. 0: the model's own
+  /// context for each of `max_sequences`, or as much of that as fits in free memory.
+  int context_length = 0;
+  int max_sequences = 16;  ///< Those that run at once.
+  int batch_tokens = 512;  ///< The most in one step.
+  TensorType key_type = TensorType::F16;
+  TensorType value_type = TensorType::F16;
+
+  /// The most state that is kept only for later requests. 0 turns the prefix cache off.
+  size_t prefix_cache_bytes = size_t{8192} << 20;
+  /// How many copies of recurrent state the prefix cache may keep, within those bytes.
+  int max_snapshots = 32;
+
+  int max_waiting_requests = 4096;
+  size_t max_unread_bytes = size_t{8} << 20;  ///< For each request.
+};
+
+}  // namespace myna

@@ -1,0 +1,37 @@
+#include "engine/loaded_model.h"
+
+#include <map>
+
+#include "text/chat_template.h"
+
+namespace myna {
+
+LoadedModel load_model_files(const std::filesystem::path& path, const LoadOptions& options) {
+  const Checkpoint checkpoint = open_checkpoint(path);
+  LoadedModel loaded{.path = path, .model = load_model(checkpoint, options.model)};
+  loaded.tokenizer = load_tokenizer(checkpoint);
+  if (loaded.tokenizer) {
+    const ChatTemplateSources sources = read_chat_template_sources(checkpoint, *loaded.tokenizer);
+    loaded.chat_template = options.chat_template.empty()
+                               ? std::make_shared<ChatTemplate>(sources)
+                               : std::make_shared<ChatTemplate>(sources, options.chat_template);
+  }
+  return loaded;
+}
+
+WeightTotals weight_totals(const Program& program) {
+  WeightTotals totals;
+  std::map<TensorType, int64_t> parameters;
+  for (const NamedTensor& weight : program.weights) {
+    const int64_t count = element_count(weight.tensor.shape);
+    totals.parameters += count;
+    totals.bytes += weight.tensor.bytes();
+    parameters[weight.tensor.type] += count;
+    if (parameters[weight.tensor.type] > parameters[totals.main_type]) {
+      totals.main_type = weight.tensor.type;
+    }
+  }
+  return totals;
+}
+
+}  // namespace myna
