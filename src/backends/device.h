@@ -29,10 +29,21 @@ TensorType cache_type(const Cache& cache, const PlanOptions& options);
 /// The memory of one page of a pool, and of one slot, over all layers.
 size_t page_bytes(const Program& program, int pool, const PlanOptions& options);
 size_t slot_bytes(const Program& program);
+/// The share of one cache, and of one slot, in those.
+size_t cache_page_bytes(const Cache& cache, const PlanOptions& options);
+size_t slot_bytes(const Slot& slot);
 
 /// Throws unless the batch is consistent and within the plan's limits, so that kernels can trust
 /// it.
 void check_batch(const Program& program, const PlanOptions& options, int entry, const Batch& batch);
+
+/// How many rows a value has in this batch; a constant has one.
+inline int row_count(const Batch& batch, Rows rows) {
+  if (rows == Rows::None) return 1;
+  return static_cast<int>(rows == Rows::Tokens    ? batch.tokens.size()
+                          : rows == Rows::Outputs ? batch.outputs.size()
+                                                  : batch.spans.size());
+}
 
 /// A page of a pool, or a slot.
 struct StateBlock {

@@ -23,4 +23,7 @@ void remove_dead_nodes(Graph& graph);
 /// How many inputs and results refer to each node.
 std::vector<int> count_uses(const Graph& graph);
 
+/// Replaces each value `v` by `moved[v]`, leaving `no_value` as it is.
+void renumber(std::vector<ValueId>& values, const std::vector<ValueId>& moved);
+
 }  // namespace myna

@@ -1,0 +1,61 @@
+// Chooses a back end by name. Those for GPUs are modules, so that myna starts without a driver.
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "backends/device.h"
+#include "backends/reference/device.h"
+#include "base/error.h"
+#include "base/library.h"
+#include "base/log.h"
+
+namespace myna {
+namespace {
+
+constexpr std::string_view gpu_back_ends[] = {"cuda"};
+
+std::unique_ptr<Device> open_gpu(std::string_view back_end, int index) {
+  const auto module = program_folder() / fmt::format("libmyna-{}.so", back_end);
+  if (!std::filesystem::exists(module)) {
+    fail(ErrorKind::Unsupported, "this myna was built without the {} back end: {} is missing",
+         back_end, module.string());
+  }
+  const auto open = reinterpret_cast<Device* (*)(int)>(load_symbol(module, "myna_open_device"));
+  return std::unique_ptr<Device>(open(index));
+}
+
+std::unique_ptr<Device> open_any_gpu() {
+  for (const std::string_view back_end : gpu_back_ends) {
+    try {
+      return open_gpu(back_end, 0);
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "not using {}: {}", back_end, error.what());
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(std::string_view given_name, const DeviceOptions& options) {
+  std::string name(given_name);
+  std::transform(name.begin(), name.end(), name.begin(),
+                 [](unsigned char c) { return std::tolower(c); });
+  if (name == "auto") {
+    if (auto gpu = open_any_gpu()) return gpu;
+  }
+  (void)options;
+  if (name == "auto" || name == "cpu" || name == "none") return reference::open();
+  if (name == "reference") return reference::open();
+  for (const std::string_view back_end : gpu_back_ends) {
+    if (!name.starts_with(back_end)) continue;
+    int index = 0;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + back_end.size(), end, index).ptr == end) {
+      return open_gpu(back_end, index);
+    }
+  }
+  fail("there is no device \"{}\": choose auto, cpu, cuda, cuda0, cuda1 and so on", given_name);
+}
+
+}  // namespace myna

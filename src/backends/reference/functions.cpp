@@ -1,0 +1,112 @@
+// What each element-wise function means.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "backends/reference/interpreter.h"
+#include "base/error.h"
+
+namespace myna::reference {
+namespace {
+
+double real_function(Function function, double a, double b, double c) {
+  using enum Function;
+  switch (function) {
+    case Negate: return -a;
+    case Abs: return std::abs(a);
+    case Floor: return std::floor(a);
+    case Sqrt: return std::sqrt(a);
+    case Exp: return std::exp(a);
+    case Log: return std::log(a);
+    case Sin: return std::sin(a);
+    case Cos: return std::cos(a);
+    case Tanh: return std::tanh(a);
+    case Erf: return std::erf(a);
+    case Sigmoid: return 1 / (1 + std::exp(-a));
+    case Softplus: return std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));
+    case Silu: return a / (1 + std::exp(-a));
+    case Gelu: return a * std::erfc(-a / std::numbers::sqrt2) / 2;
+    case GeluTanh:
+      return a * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (a + 0.044715 * a * a * a))) / 2;
+    case Add: return a + b;
+    case Subtract: return a - b;
+    case Multiply: return a * b;
+    case FloorDivide: return std::floor(a / b);
+    case Modulo: return a - std::floor(a / b) * b;
+    case Min: return std::min(a, b);
+    case Max: return std::max(a, b);
+    case Less: return a < b;
+    case LessEqual: return a <= b;
+    case Equal: return a == b;
+    case Divide: return a / b;
+    case Power: return std::pow(a, b);
+    case Select: return a != 0 ? b : c;
+    default: fail(ErrorKind::Internal, "{} does not take floats", function_name(function));
+  }
+}
+
+int64_t floor_divide(int64_t a, int64_t b) {
+  if (b == 0) return 0;
+  if (b == -1) return static_cast<int64_t>(-static_cast<uint64_t>(a));
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+uint64_t integer_function(Function function, int64_t a, int64_t b, int64_t c) {
+  using enum Function;
+  const auto x = static_cast<uint64_t>(a);
+  const auto y = static_cast<uint64_t>(b);
+  switch (function) {
+    case Negate: return -x;
+    case Abs: return a < 0 ? -x : x;
+    case Add: return x + y;
+    case Subtract: return x - y;
+    case Multiply: return x * y;
+    case FloorDivide: return floor_divide(a, b);
+    case Modulo: return b == 0 ? 0 : x - floor_divide(a, b) * y;
+    case Min: return std::min(a, b);
+    case Max: return std::max(a, b);
+    case Less: return a < b;
+    case LessEqual: return a <= b;
+    case Equal: return a == b;
+    case And: return x & y;
+    case Or: return x | y;
+    case Xor: return x ^ y;
+    case ShiftLeft: return y < 64 ? x << y : 0;
+    case ShiftRight: return y < 64 ? x >> y : 0;
+    case Select: return a != 0 ? b : c;
+    default: fail(ErrorKind::Internal, "{} does not take integers", function_name(function));
+  }
+}
+
+}  // namespace
+
+Cell apply_function(Function function, Element taken, Cell a, Cell b, Cell c) {
+  if (function == Function::ToFloat) return Cell::of(static_cast<double>(a.integer));
+  if (function == Function::ToInteger) {
+    return {std::abs(a.real()) < 0x1p63 ? static_cast<int64_t>(a.real()) : 0};
+  }
+  if (taken == Element::Float)
+    return Cell::of(real_function(function, a.real(), b.real(), c.real()));
+  return {static_cast<int64_t>(integer_function(function, a.integer, b.integer, c.integer))};
+}
+
+Cell evaluate(const Expression& expression, Row arguments) {
+  Cell results[max_expression_length];
+  size_t count = 0;
+  for (const Instruction& instruction : expression) {
+    const int* operands = instruction.operands;
+    Cell& result = results[count++];
+    if (instruction.function == Function::Argument) {
+      result = arguments[operands[0]];
+    } else if (instruction.function == Function::Constant) {
+      result = instruction.element == Element::Float ? Cell::of(instruction.real)
+                                                     : Cell{instruction.integer};
+    } else {
+      result = apply_function(instruction.function, expression[operands[0]].element,
+                              results[operands[0]], results[operands[1]], results[operands[2]]);
+    }
+  }
+  return results[count - 1];
+}
+
+}  // namespace myna::reference
