@@ -55,10 +55,10 @@ enum class TensorType : uint32_t {
 
 /// A run of values as small integers and scales, each array in the order of the values:
 ///
-///     value = scale * group_scale * level - offset_scale * group_offset
+///     value = factor * scale * group_scale * level - offset_scale * group_offset
 ///     level = codebook ? codebook[code] : code - zero_point
 ///
-/// A factor that the format lacks counts as 1; without `has_offsets` the second term is absent.
+/// A scale that the format lacks counts as 1; without `has_offsets` the second term is absent.
 struct IntegerRun {
   uint8_t* codes;           ///< One for each value.
   uint16_t* scales;         ///< One for each `scale_values`, as F16 (or BF16) bits.
@@ -78,6 +78,7 @@ struct IntegerForm {
   bool has_offsets = false;
   bool bf16_scales = false;          ///< For scales that F16 cannot hold.
   const int8_t* codebook = nullptr;  ///< 16 levels, with 4-bit codes.
+  float factor = 1;                  ///< A power of two that F16 scales could not always absorb.
   /// `count` values, a whole number of blocks.
   void (*unpack)(const std::byte* blocks, int64_t count, const IntegerRun& run);
 };
