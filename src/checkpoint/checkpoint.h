@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "checkpoint/metadata.h"
@@ -22,7 +23,14 @@ struct Checkpoint {
   std::map<std::string, Tensor, std::less<>> tensors;
 };
 
+struct CheckpointOptions {
+  /// F8_E4M3 or MXFP8: what GGUF type id 43 means where the file itself does not tell.
+  std::optional<TensorType> type_43;
+};
+
 /// Opens a GGUF file (any part of a split one) or a folder of safetensors or PyTorch files.
-Checkpoint open_checkpoint(const std::filesystem::path& path);
+/// `tensors` is empty for a file or folder that holds only a vocabulary.
+Checkpoint open_checkpoint(const std::filesystem::path& path,
+                           const CheckpointOptions& options = {});
 
 }  // namespace myna

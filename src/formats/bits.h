@@ -1,25 +1,11 @@
-// Reading and writing the fields of a block, which may lie at any address.
+// Reading and writing the bit fields of a block.
 #pragma once
 
-#include <bit>
 #include <cstdint>
-#include <cstring>
+
+#include "formats/unaligned.h"
 
 namespace myna::formats {
-
-static_assert(std::endian::native == std::endian::little, "model files are little-endian");
-
-template <class Number>
-Number load(const void* bytes) {
-  Number number;
-  std::memcpy(&number, bytes, sizeof number);
-  return number;
-}
-
-template <class Number>
-void store(void* bytes, Number number) {
-  std::memcpy(bytes, &number, sizeof number);
-}
 
 /// Where a block keeps bits `shift` to `shift + width` of each of `count` small integers.
 /// A run of bytes holds consecutive integers in its lowest bits, the next ones above those, and so

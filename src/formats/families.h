@@ -10,5 +10,6 @@ namespace myna::formats {
 std::span<const Format> plain_formats();
 std::span<const Format> legacy_formats();
 std::span<const Format> k_formats();
+std::span<const Format> small_float_formats();
 
 }  // namespace myna::formats

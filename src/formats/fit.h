@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "formats/tensor_type.h"
@@ -33,7 +34,7 @@ inline float round_within(float value, float lowest, float highest) {
   return value + integer_spacing - integer_spacing;
 }
 
-inline float reciprocal_or_zero(float value) { return value == 0 ? 0 : 1 / value; }
+inline float reciprocal_or_zero(float value) { return std::isnormal(value) ? 1 / value : 0; }
 
 /// As `to_f16`, but a scale that is too large stays finite.
 uint16_t scale_to_f16(float scale);

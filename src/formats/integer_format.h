@@ -39,6 +39,10 @@ struct UnpackedBlock {
   }
 };
 
+inline int level_of(const IntegerForm& form, int code) {
+  return form.codebook ? form.codebook[code] : code - form.zero_point;
+}
+
 template <class Layout>
 void unpack_blocks(const std::byte* blocks, int64_t count, const IntegerRun& run) {
   constexpr IntegerForm form = Layout::form;
@@ -71,7 +75,7 @@ void decode_blocks(const std::byte* blocks, int64_t count, float* __restrict val
       if (form.group_scale_bits && form.has_offsets) offset *= block.group_offsets[group];
       for (int i = 0; i < form.group_values; ++i) {
         const int code = block.codes[first + i];
-        *values++ = scale * (form.codebook ? form.codebook[code] : code - form.zero_point) - offset;
+        *values++ = scale * level_of(form, code) - offset;
       }
     }
   }

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "base/error.h"
-#include "formats/bits.h"
 #include "formats/families.h"
 #include "formats/half.h"
+#include "formats/unaligned.h"
 
 namespace myna {
 namespace formats {

@@ -20,7 +20,8 @@ const FormatTable& format_table() {
   static const FormatTable table = [] {
     using namespace formats;
     FormatTable result;
-    for (const auto family : {plain_formats(), legacy_formats(), k_formats()}) {
+    for (const auto family :
+         {plain_formats(), legacy_formats(), k_formats(), small_float_formats()}) {
       for (const Format& format : family) {
         const auto id = static_cast<size_t>(format.type);
         result.by_id.resize(std::max(result.by_id.size(), id + 1));

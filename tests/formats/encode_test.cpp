@@ -47,9 +47,10 @@ std::vector<const Format*> writable_float_formats() {
 
 TEST(Encode, StaysWithinTheErrorOfEachFormat) {
   const std::map<std::string_view, double> bounds{
-      {"F64", 0},      {"F32", 0},      {"F16", 0.00025}, {"BF16", 0.002}, {"Q8_0", 0.0057},
-      {"Q6_K", 0.018}, {"Q5_K", 0.036}, {"Q5_1", 0.036},  {"Q5_0", 0.042}, {"Q4_K", 0.072},
-      {"Q4_1", 0.074}, {"Q4_0", 0.085}, {"Q3_K", 0.15},   {"Q2_K", 0.28}};
+      {"F64", 0},      {"F32", 0},       {"F16", 0.00025}, {"BF16", 0.002}, {"Q8_0", 0.0057},
+      {"Q6_K", 0.018}, {"Q5_K", 0.036},  {"Q5_1", 0.036},  {"Q5_0", 0.042}, {"Q4_K", 0.072},
+      {"Q4_1", 0.074}, {"Q4_0", 0.085},  {"Q3_K", 0.15},   {"Q2_K", 0.28},  {"MXFP4", 0.118},
+      {"NVFP4", 0.1},  {"MXFP8", 0.028}, {"F8_E4M3", 0.04}};
   const auto values = normal_values(8192);
   for (const Format* format : writable_float_formats()) {
     EXPECT_LE(relative_error(values, round_trip(*format, values)), bounds.at(format->name))

@@ -1,0 +1,31 @@
+// Choosing a model's files by their names, in a folder or in a hub repository alike.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace myna {
+
+/// Paths relative to the folder, with forward slashes, in sorted order.
+using FileNames = std::vector<std::string>;
+
+/// True for a relative path whose every step leads down.
+bool stays_inside_folder(std::string_view path);
+
+/// The files of a Hugging Face checkpoint's weights, or the one index that lists them.
+/// Safetensors are preferred.
+FileNames choose_weight_files(const FileNames& files);
+bool is_shard_index(std::string_view file);
+
+/// GGUF files that are models, rather than projectors or matrices; the first part of a split one.
+FileNames gguf_models(const FileNames& files);
+
+/// Those of `gguf_models` that carry the quantization tag, in any case. If any carry it as a whole
+/// word, only those, so that F16 does not select BF16.
+FileNames gguf_models_tagged(const FileNames& files, std::string_view tag);
+
+/// The names for a message, shortened if they are many.
+std::string list_text(const FileNames& files);
+
+}  // namespace myna
