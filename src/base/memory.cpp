@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/system.h"
@@ -43,5 +44,7 @@ size_t available_memory() {
 size_t peak_resident_memory() {
   return read_system_number("/proc/self/status", "VmHWM:").value_or(0) * 1024;
 }
+
+void reset_peak_resident_memory() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
 }  // namespace myna

@@ -33,5 +33,7 @@ class PageBuffer {
 /// Bytes that can still be used without swapping, within the control group's limit.
 size_t available_memory();
 size_t peak_resident_memory();
+/// Starts the peak again from what is resident now, where the system allows it.
+void reset_peak_resident_memory();
 
 }  // namespace myna

@@ -20,4 +20,8 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_on(std::FILE* stream, std::string_view text) {
+  return is_terminal(stream) ? printable(text) : std::string(text);
+}
+
 }  // namespace myna

@@ -11,5 +11,7 @@ bool is_terminal(std::FILE* stream);
 
 /// The text without the control characters that could drive a terminal. Newlines and tabs stay.
 std::string printable(std::string_view text);
+/// The same where the stream is a terminal; a file or a pipe gets the text as it is.
+std::string printable_on(std::FILE* stream, std::string_view text);
 
 }  // namespace myna

@@ -6,6 +6,9 @@
 
 namespace myna {
 
+int bench_command(CommandLine& line);
+int info_command(CommandLine& line);
+int tokenize_command(CommandLine& line);
 int pull_command(CommandLine& line);
 
 }  // namespace myna

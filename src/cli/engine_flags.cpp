@@ -43,18 +43,21 @@ void DeviceFlags::declare(CommandLine& line) {
   line.heading("Device");
   line.option("-dev, --device NAME", name, "auto, cpu, cpu:avx2, cuda0... (default: auto)")
       .env("LLAMA_ARG_DEVICE");
-  line.option("-ngl, --n-gpu-layers, --gpu-layers N", gpu_layers,
-              "0 runs on the CPU; any other value puts the whole model on a GPU, if there is one")
+  line.on_value(
+          "-ngl, --n-gpu-layers, --gpu-layers N",
+          [this](const std::string& text) {
+            gpu_layers = text == "auto" || text == "all" ? -1 : parse_as<int>(text);
+          },
+          "0 runs on the CPU; any other value puts the whole model on a GPU, if there is one")
       .env("LLAMA_ARG_N_GPU_LAYERS");
   line.option("-t, --threads N", threads, "CPU threads (default: one for each core)")
       .env("LLAMA_ARG_THREADS");
 }
 
 std::unique_ptr<Device> DeviceFlags::open() const {
-  const bool cpu_only =
-      gpu_layers != "auto" && gpu_layers != "all" && parse_as<int>(gpu_layers) == 0;
   const bool names_gpu = name == "auto" || name.starts_with("cuda") || name.starts_with("CUDA");
-  return open_device(cpu_only && names_gpu ? "cpu" : name, {.threads = std::max(threads, 0)});
+  return open_device(gpu_layers == 0 && names_gpu ? "cpu" : name,
+                     {.threads = std::max(threads, 0)});
 }
 
 void EngineFlags::declare(CommandLine& line) {

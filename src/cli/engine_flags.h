@@ -16,7 +16,7 @@ void parse_value(const std::string& text, TensorType& type);
 
 struct DeviceFlags {
   std::string name = "auto";
-  std::string gpu_layers = "auto";
+  int gpu_layers = -1;
   int threads = 0;
 
   /// --device, -ngl and -t.

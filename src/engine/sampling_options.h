@@ -42,7 +42,7 @@ struct SamplingOptions {
   float dry_multiplier = 0;
   float dry_base = 1.75f;
   int dry_allowed_length = 2;
-  int dry_last_n = -1;
+  int dry_last_n = 64;
   std::vector<std::string> dry_sequence_breakers = {"\n", ":", "\"", "*"};
 
   /// 1 or 2: temperature and that version of Mirostat take the place of `stages`.

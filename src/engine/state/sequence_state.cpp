@@ -1,0 +1,228 @@
+#include "engine/state/sequence_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace myna {
+namespace {
+
+/// The first page that the token at `position` reads.
+int first_page_read(const PagePool& layout, int position) {
+  return layout.window > 0 ? std::max(position - layout.window + 1, 0) / page_tokens : 0;
+}
+
+}  // namespace
+
+SequenceState::SequenceState(StateStore& store) : store_(&store), tables_(store.pool_count()) {}
+
+void SequenceState::swap(SequenceState& other) noexcept {
+  std::swap(store_, other.store_);
+  std::swap(position_, other.position_);
+  std::swap(reserved_, other.reserved_);
+  std::swap(source_length_, other.source_length_);
+  tables_.swap(other.tables_);
+  slots_.swap(other.slots_);
+}
+
+std::span<const int32_t> SequenceState::blocks(int pool) const {
+  if (pool == StateBlock::slots) return slots_;
+  return std::span(tables_[pool].pages).subspan(tables_[pool].first_held);
+}
+
+template <class Visit>
+void SequenceState::for_each_block(Visit visit) const {
+  for (int pool = StateBlock::slots; pool < static_cast<int>(tables_.size()); ++pool) {
+    for (const int32_t index : blocks(pool)) visit(StateBlock{pool, index});
+  }
+}
+
+int SequenceState::earliest_position() const {
+  if (store_->has_slots()) return position_;
+  int earliest = 0;
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    const int first = tables_[pool].first_held * page_tokens;
+    if (first > 0) earliest = std::max(earliest, first + store_->layout(pool).window - 1);
+  }
+  return earliest;
+}
+
+bool SequenceState::must_copy_last_page(int pool) const {
+  return position_ % page_tokens != 0 &&
+         store_->blocks(pool).is_shared(tables_[pool].pages[position_ / page_tokens]);
+}
+
+bool SequenceState::reserve(int count, bool tentative) {
+  const auto pages = static_cast<size_t>(pages_for(position_ + count));
+  const size_t slots = store_->has_slots() ? 1 + tentative : 0;
+  BlockPool& free_slots = store_->blocks(StateBlock::slots);
+  if (slots > slots_.size() + free_slots.available()) return false;
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    if (store_->layout(pool).timeline != Timeline::Own) continue;
+    const size_t room = tables_[pool].pages.size() + store_->blocks(pool).available();
+    if (pages + must_copy_last_page(pool) > room) return false;
+  }
+
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    if (store_->layout(pool).timeline != Timeline::Own) continue;
+    BlockPool& free_pages = store_->blocks(pool);
+    std::vector<int32_t>& table = tables_[pool].pages;
+    if (must_copy_last_page(pool)) {
+      int32_t& page = table[position_ / page_tokens];
+      const int32_t shared = std::exchange(page, free_pages.take());
+      free_pages.release(shared);
+      store_->plan().copy_state({pool, shared}, page);
+    }
+    while (table.size() < pages) table.push_back(free_pages.take());
+  }
+  while (slots_.size() < slots) slots_.push_back(free_slots.take());
+  if (slots == 2) store_->plan().copy_state({StateBlock::slots, slots_[0]}, slots_[1]);
+  reserved_ = count;
+  return true;
+}
+
+bool SequenceState::reserve_source(int length) {
+  if (position_ > 0 || source_length_ > 0) {
+    fail(ErrorKind::Internal, "only an empty sequence can take a source");
+  }
+  const auto follows_source = [&](int pool) {
+    return store_->layout(pool).timeline == Timeline::Source;
+  };
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    if (follows_source(pool) && store_->blocks(pool).available() < pages_for(length)) return false;
+  }
+  if (!reserve(0)) return false;
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    for (int page = 0; follows_source(pool) && page < pages_for(length); ++page) {
+      tables_[pool].pages.push_back(store_->blocks(pool).take());
+    }
+  }
+  source_length_ = length;
+  return true;
+}
+
+void SequenceState::describe(SequenceStep& step) const {
+  step.slot = slots_.empty() ? 0 : slots_[0];
+  step.source_length = source_length_;
+  step.pages.clear();
+  for (const PageTable& table : tables_) step.pages.emplace_back(table.pages);
+}
+
+void SequenceState::commit(int count) {
+  if (count > reserved_ || (count < reserved_ && slots_.size() == 1)) {
+    fail(ErrorKind::Internal, "cannot commit {} of a step's {} tokens", count, reserved_);
+  }
+  if (slots_.size() == 2) {
+    if (count < reserved_) {
+      std::swap(slots_[0], slots_[1]);
+      count = 0;
+    }
+    store_->blocks(StateBlock::slots).release(slots_.back());
+    slots_.pop_back();
+  }
+  position_ += count;
+  reserved_ = 0;
+  release_pages_after(position_);
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    if (store_->layout(pool).timeline != Timeline::Own) continue;
+    PageTable& table = tables_[pool];
+    for (; table.first_held < first_page_read(store_->layout(pool), position_);
+         ++table.first_held) {
+      store_->blocks(pool).release(std::exchange(table.pages[table.first_held], -1));
+    }
+  }
+}
+
+void SequenceState::release_pages_after(int position) {
+  for (int pool = 0; pool < store_->pool_count(); ++pool) {
+    if (store_->layout(pool).timeline != Timeline::Own) continue;
+    std::vector<int32_t>& table = tables_[pool].pages;
+    for (; static_cast<int>(table.size()) > pages_for(position); table.pop_back()) {
+      store_->blocks(pool).release(table.back());
+    }
+  }
+}
+
+void SequenceState::truncate(int position) {
+  if (position < earliest_position() || position > position_) {
+    fail(ErrorKind::Internal, "a sequence at {} cannot go back to {}", position_, position);
+  }
+  release_pages_after(position);
+  position_ = position;
+  reserved_ = 0;
+}
+
+std::optional<SequenceState> SequenceState::fork(int position) const {
+  BlockPool& free_slots = store_->blocks(StateBlock::slots);
+  if (!slots_.empty() && free_slots.available() == 0) return std::nullopt;
+  SequenceState copy(*store_);
+  copy.position_ = position_;
+  copy.source_length_ = source_length_;
+  copy.tables_ = tables_;
+  copy.for_each_block([&](StateBlock page) { store_->blocks(page.pool).share(page.index); });
+  if (!slots_.empty()) {
+    copy.slots_ = {free_slots.take()};
+    store_->plan().copy_state({StateBlock::slots, slots_[0]}, copy.slots_[0]);
+  }
+  copy.truncate(position);
+  return copy;
+}
+
+void SequenceState::clear() {
+  for_each_block([&](StateBlock block) { store_->blocks(block.pool).release(block.index); });
+  std::fill(tables_.begin(), tables_.end(), PageTable());
+  slots_.clear();
+  position_ = reserved_ = source_length_ = 0;
+}
+
+void SequenceState::save(const std::function<void(std::span<const std::byte>)>& write) const {
+  if (reserved_ > 0) fail(ErrorKind::Internal, "a sequence cannot be saved during a step");
+  std::vector<int32_t> header = {position_, source_length_, static_cast<int32_t>(slots_.size())};
+  for (const PageTable& table : tables_) header.push_back(table.first_held);
+  write(std::as_bytes(std::span(header)));
+  std::vector<std::byte> bytes;
+  for_each_block([&](StateBlock block) {
+    bytes.resize(store_->block_bytes(block.pool));
+    store_->plan().save_state(block, bytes);
+    write(bytes);
+  });
+}
+
+std::optional<SequenceState> SequenceState::restore(
+    StateStore& store, const std::function<void(std::span<std::byte>)>& read) {
+  std::vector<int32_t> header(3 + store.pool_count());
+  read(std::as_writable_bytes(std::span(header)));
+  SequenceState state(store);
+  state.position_ = header[0];
+  state.source_length_ = header[1];
+  const int slots = header[2];
+  require(state.position_ >= 0 && state.source_length_ >= 0 &&
+              (slots == store.has_slots() || (slots == 0 && state.position_ == 0)),
+          "the saved state is not consistent");
+  if (std::max(state.position_, state.source_length_) > store.max_positions() ||
+      store.blocks(StateBlock::slots).available() < slots) {
+    return std::nullopt;
+  }
+  if (slots > 0) state.slots_ = {store.blocks(StateBlock::slots).take()};
+  for (int pool = 0; pool < store.pool_count(); ++pool) {
+    const bool own = store.layout(pool).timeline == Timeline::Own;
+    const int first = header[3 + pool];
+    const int end = pages_for(own ? state.position_ : state.source_length_);
+    require(first >= 0 && first <= (own ? first_page_read(store.layout(pool), state.position_) : 0),
+            "the saved state is not consistent");
+    if (store.blocks(pool).available() < end - first) return std::nullopt;
+    PageTable& table = state.tables_[pool];
+    table = {std::vector<int32_t>(first, -1), first};
+    for (int page = first; page < end; ++page) table.pages.push_back(store.blocks(pool).take());
+  }
+  std::vector<std::byte> bytes;
+  state.for_each_block([&](StateBlock block) {
+    bytes.resize(store.block_bytes(block.pool));
+    read(bytes);
+    store.plan().restore_state(block, bytes);
+  });
+  return state;
+}
+
+}  // namespace myna
