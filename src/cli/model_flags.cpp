@@ -51,6 +51,8 @@ void ModelFlags::declare_loading(CommandLine& line) {
       "--architectures DIR",
       [this](const std::string& folder) { options.architecture_folders.emplace_back(folder); },
       "A folder of your own architecture files");
+  line.option("--architecture NAME", options.architecture,
+              "Use this architecture, whatever the checkpoint calls itself");
 }
 
 std::filesystem::path ModelFlags::locate() const {

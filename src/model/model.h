@@ -14,6 +14,8 @@ namespace myna {
 struct ModelOptions {
   /// Folders of a user's architecture files, which take precedence over the built-in ones.
   std::vector<std::filesystem::path> architecture_folders;
+  /// If not empty, the architecture to use whatever the checkpoint calls itself.
+  std::string architecture;
   /// The context that will be used, which chooses LongRoPE's factors. 0: the model's own.
   int context_length = 0;
   /// Adds the residual stream after each layer, for every token, to the results of "generate".
@@ -30,7 +32,9 @@ struct Model {
   int layers = 0;
   /// The checkpoint as a GGUF file would hold it, without the tokenizer's keys.
   Metadata metadata;
-  /// The first result of the entry point "generate" is the logits of each output token.
+  std::vector<NamedTensor> tensors;
+  /// The first result of the entry point "generate" is the logits of each output token. An
+  /// encoder-decoder also has "encode", which fills the caches of the source's timeline.
   Program program;
 };
 

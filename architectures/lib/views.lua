@@ -1,0 +1,83 @@
+-- Rearrangements that turn a checkpoint's tensors into those of a GGUF file. Each `view` applies
+-- to a weight and to its bias alike.
+local views = {}
+
+---Sees the rows as a grid of the given lengths, and exchanges its last two axes.
+---@param tensor Value
+---@param outer integer
+---@param across integer
+---@param down integer
+---@param run integer? How many neighbouring rows move together; 1 by default.
+---@return Value
+function views.regroup_rows(tensor, outer, across, down, run)
+  local shape = tensor:shape()
+  if across == 1 or down == 1 then return tensor end
+  local grid = tensor:reshape(outer, across, down, run or 1, #shape > 1 and shape[#shape] or 1)
+  return grid:transpose(1, 2):reshape(shape)
+end
+
+---Reorders the rows of each head, so that RoPE pairs neighbours where it paired halves.
+---@param tensor Value
+---@param layer Scope
+---@return Value
+function views.adjacent_pairs(tensor, layer)
+  return views.regroup_rows(tensor, -1, 2, layer.head_size // 2)
+end
+
+---For GPT-2's Conv1D, which stores [inputs, outputs].
+---@param tensor Value
+---@return Value
+function views.transposed(tensor)
+  return #tensor:shape() > 1 and tensor:transpose() or tensor
+end
+
+---For a matrix of one row.
+---@param tensor Value
+---@return Value
+function views.flat(tensor) return tensor:flatten() end
+
+---For a norm that multiplies by 1 + weight.
+---@param tensor Value
+---@return Value
+function views.plus_one(tensor) return tensor + 1 end
+
+---For the logarithm of a rate of decay.
+---@param tensor Value
+---@return Value
+function views.negative_exp(tensor) return -exp(tensor) end
+
+---For a depthwise convolution, which PyTorch stores as [channels, 1, taps].
+---@param tensor Value
+---@return Value
+function views.taps(tensor)
+  return #tensor:shape() > 1 and tensor:reshape(tensor:size(0), -1) or tensor
+end
+
+---Takes rows stored as groups of [first part, second part, ...] apart.
+---@param tensor Value
+---@param groups integer
+---@param ... integer The rows of each part in one group.
+---@return Value ... # Each part, with the rows of every group.
+function views.ungroup_rows(tensor, groups, ...)
+  local shape, parts, first = tensor:shape(), {}, 0
+  local grid = tensor:reshape(groups, -1, shape[2] or 1)
+  for index, rows in ipairs { ... } do
+    parts[index] = grid:slice(1, first, rows):reshape(groups * rows, shape[2])
+    first = first + rows
+  end
+  shape[1] = groups * first
+  tensor:expect(shape)
+  return table.unpack(parts)
+end
+
+---@param part integer 0 or 1.
+---@return fun(tensor: Value): Value # That half of the rows of a matrix, or of each in a stack.
+function views.half(part)
+  return function(tensor)
+    local axis = #tensor:shape() > 1 and -2 or -1
+    local rows = tensor:size(axis) // 2
+    return tensor:slice(axis, part * rows, rows)
+  end
+end
+
+return views

@@ -1,0 +1,69 @@
+-- Families that give the setting `window` to the layers whose attention slides.
+local windows = {}
+
+---@param config table
+---@return boolean[]? # For each layer, whether it slides, where the config lists them.
+function windows.listed(config)
+  if not config.layer_types then return nil end
+  local sliding = {}
+  for index, name in ipairs(config.layer_types) do
+    assert(name == "sliding_attention" or name == "full_attention",
+      ("the layer type '%s' is not handled"):format(name))
+    sliding[index] = name == "sliding_attention"
+  end
+  return sliding
+end
+
+-- llama.cpp ignores the usual key in these models, so it is read and not written.
+local unshared_keys = { "myna.sliding_window", "attention.sliding_window" }
+
+---Every layer slides, if the function gives a size.
+---@param size_from fun(config: table): integer|false|nil
+---@return Family
+function windows.everywhere(size_from)
+  return { settings = { window = setting.integer(unshared_keys, size_from, 0) } }
+end
+
+---Qwen's form: with `use_sliding_window`, the layers from `max_window_layers` on.
+---@type Family
+windows.upper_layers = windows.everywhere(function(config, m)
+  local size, sliding = config.sliding_window, windows.listed(config)
+  if not config.use_sliding_window or size == false then return nil end
+  return m:each_layer(function(index)
+    local slides = index >= (config.max_window_layers or 28)
+    if sliding then slides = sliding[index + 1] end
+    return slides and (size or 4096) or 0
+  end)
+end)
+
+local function periodic_list(m, period)
+  return m:each_layer(function(index) return (index + 1) % period ~= 0 end)
+end
+
+---The last of every `period` layers sees everything, unless the checkpoint lists the layers.
+---@param period integer
+---@return Family
+function windows.periodic(period)
+  return {
+    settings = {
+      sliding_window = setting.integer("attention.sliding_window", "sliding_window", 0),
+      -- A period, or a flag for each layer.
+      sliding_pattern = setting.any("attention.sliding_window_pattern", function(config, m)
+        local stated = config.sliding_window_pattern or config._sliding_window_pattern or period
+        local sliding = windows.listed(config)
+        for index, slides in ipairs(sliding and periodic_list(m, period) or {}) do
+          if sliding[index] ~= slides then return sliding end
+        end
+        return not sliding and stated ~= period and stated
+      end, period),
+      slides = function(layer)
+        local pattern = layer.sliding_pattern
+        if type(pattern) ~= "table" then return (layer.index + 1) % pattern ~= 0 end
+        return pattern[layer.index + 1] == true or pattern[layer.index + 1] == 1
+      end,
+      window = function(layer) return layer.slides and layer.sliding_window or 0 end,
+    },
+  }
+end
+
+return windows

@@ -1,0 +1,21 @@
+-- Qwen3.5: gated delta rule in three layers of four, and gated attention in the fourth.
+local blocks, decoder = require "blocks", require "decoder"
+local delta_net, rotary = require "delta_net", require "rotary"
+
+return architecture {
+  name = "qwen35",
+  classes = {
+    "Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration", "Qwen35ForCausalLM", "Qwen3_5Model",
+  },
+  extends = { decoder, rotary.partial, delta_net.family },
+  defaults = { rope_sections = { 11, 11, 10, 0 } },
+
+  forward = function(m, tokens)
+    local x = embed(m.token_embd, tokens)
+    for layer in m:layers() do
+      x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, m.eps))
+      x = x + blocks.gated_mlp(layer, rms_norm(x, layer.post_attention_norm, m.eps))
+    end
+    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
+  end,
+}

@@ -1,0 +1,22 @@
+-- Qwen3.5-MoE: Qwen3.5 with routed experts and a gated shared expert in place of the MLP.
+local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
+local delta_net, rotary = require "delta_net", require "rotary"
+
+return architecture {
+  name = "qwen35moe",
+  classes = {
+    "Qwen3_5MoeForCausalLM", "Qwen3_5MoeForConditionalGeneration", "Qwen3_5MoEForCausalLM",
+  },
+  extends = { decoder, rotary.partial, delta_net.family, mixture.family },
+  defaults = { rope_sections = { 11, 11, 10, 0 } },
+
+  forward = function(m, tokens)
+    local x = embed(m.token_embd, tokens)
+    for layer in m:layers() do
+      x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, m.eps))
+      local normed = rms_norm(x, layer.post_attention_norm, m.eps)
+      x = x + (mixture.routed(layer, normed) + mixture.gated_shared(layer, normed))
+    end
+    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
+  end,
+}

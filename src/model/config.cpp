@@ -1,0 +1,78 @@
+#include "model/config.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "model/lua_values.h"
+
+namespace myna {
+namespace {
+
+/// Python writes Infinity and NaN, which JSON lacks.
+std::string with_json_numbers(std::string_view text) {
+  std::string result;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!in_string && text.substr(i).starts_with("Infinity")) {
+      result += "1e308";
+      i += std::string_view("Infinity").size() - 1;
+    } else if (!in_string && text.substr(i).starts_with("NaN")) {
+      result += "null";
+      i += std::string_view("NaN").size() - 1;
+    } else {
+      result += text[i];
+      if (text[i] == '"') in_string = !in_string;
+      if (text[i] == '\\' && i + 1 < text.size()) result += text[++i];
+    }
+  }
+  return result;
+}
+
+void push_json(lua_State* lua, const Json& value) {
+  luaL_checkstack(lua, 4, "config.json nests too deeply");
+  if (value.is_structured()) {
+    lua_newtable(lua);
+    int64_t count = 0;
+    for (auto item = value.begin(); item != value.end(); ++item) {
+      value.is_object() ? push(lua, item.key()) : push(lua, ++count);
+      push_json(lua, *item);
+      lua_rawset(lua, -3);
+    }
+  } else if (value.is_string()) {
+    push(lua, value.get_ref<const std::string&>());
+  } else if (value.is_number_integer()) {
+    push(lua, value.get<int64_t>());
+  } else if (value.is_number()) {
+    push(lua, value.get<double>());
+  } else {
+    lua_pushboolean(lua, value.is_boolean() && value.get<bool>());
+  }
+}
+
+}  // namespace
+
+Config read_config(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "config.json";
+  Config config;
+  config.json =
+      std::make_shared<Json>(parse_json(with_json_numbers(read_file(path)), path.string()));
+  const Json& json = *config.json;
+  require(json.is_object(), "{} does not hold a JSON object", path.string());
+  if (const auto classes = json.find("architectures");
+      classes != json.end() && classes->is_array() && !classes->empty()) {
+    require(classes->front().is_string(), "{}: architectures must list names", path.string());
+    config.class_name = classes->front().get_ref<const std::string&>();
+  }
+  if (const auto type = json.find("model_type"); type != json.end() && type->is_string()) {
+    config.model_type = type->get_ref<const std::string&>();
+  }
+  return config;
+}
+
+int push(lua_State* lua, const Config& config) {
+  push_json(lua, *config.json);
+  return 1;
+}
+
+}  // namespace myna

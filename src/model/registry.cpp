@@ -1,0 +1,143 @@
+#include "model/registry.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "model/binding.h"
+#include "model/lua_values.h"
+#include "model/nearest_name.h"
+
+namespace myna {
+
+EmbeddedFiles built_in_architectures();
+
+namespace {
+
+constexpr size_t max_architecture_file_bytes = size_t{4} << 20;
+
+void add_user_files(const std::filesystem::path& folder, bool are_libraries,
+                    std::vector<ArchitectureFile>& files) {
+  std::error_code error;
+  std::vector<std::filesystem::path> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const bool hidden = entry.path().filename().string().starts_with('.');
+    if (entry.path().extension() == ".lua" && !hidden) paths.push_back(entry.path());
+  }
+  if (error && !are_libraries) {
+    fail(ErrorKind::NotFound, "cannot read the architecture folder {}: {}", folder.string(),
+         error.message());
+  }
+  std::sort(paths.begin(), paths.end());
+  for (const std::filesystem::path& path : paths) {
+    files.push_back(
+        {path.stem(), path, read_file(path, max_architecture_file_bytes), are_libraries});
+  }
+}
+
+Architecture describe_file(Sandbox& sandbox, int64_t file) {
+  Architecture architecture;
+  sandbox.run([&](lua_State* lua) {
+    sandbox.push_runtime_function("files", "describe");
+    lua_call(lua, push(lua, file), 4);
+    architecture = {read_text(lua, 1), read_texts(lua, 2), read_texts(lua, 3),
+                    read_integers(lua, 4)};
+  });
+  return architecture;
+}
+
+std::string lower_case_letters(std::string_view name) {
+  std::string letters;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter)) letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters;
+}
+
+bool is_class_of_type(std::string_view class_name, std::string model_type) {
+  if (model_type.ends_with("_text")) model_type.resize(model_type.rfind('_'));
+  const std::string name = lower_case_letters(class_name), type = lower_case_letters(model_type);
+  return name == type + "forcausallm" || name == type + "lmheadmodel" ||
+         name == type + "forconditionalgeneration";
+}
+
+}  // namespace
+
+const Architecture* Registry::named(std::string_view name) const {
+  for (const Architecture& architecture : architectures) {
+    if (architecture.name == name) return &architecture;
+  }
+  return nullptr;
+}
+
+const Architecture* Registry::for_config(const Config& config) const {
+  for (const Architecture& architecture : architectures) {
+    for (const std::string& name : architecture.classes) {
+      if (config.class_name.empty() ? is_class_of_type(name, config.model_type)
+                                    : name == config.class_name) {
+        return &architecture;
+      }
+    }
+  }
+  return nullptr;
+}
+
+std::vector<const Architecture*> Registry::by_likeness(std::string_view name) const {
+  std::vector<std::pair<size_t, const Architecture*>> ranked;
+  for (const Architecture& architecture : architectures) {
+    size_t distance = name_distance(name, architecture.name);
+    for (const std::string& class_name : architecture.classes) {
+      distance = std::min(distance, name_distance(name, class_name));
+    }
+    ranked.emplace_back(distance, &architecture);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::vector<const Architecture*> result;
+  result.reserve(ranked.size());
+  for (const auto& entry : ranked) result.push_back(entry.second);
+  return result;
+}
+
+Registry read_registry(const std::vector<std::filesystem::path>& folders) {
+  Registry registry;
+  for (const std::filesystem::path& folder : folders) {
+    add_user_files(folder / "lib", true, registry.files);
+    add_user_files(folder, false, registry.files);
+  }
+  for (const EmbeddedFile& file : built_in_architectures()) {
+    const std::filesystem::path path = std::filesystem::path("architectures") / file.name;
+    registry.files.push_back({path.stem(), path, std::string(file.content),
+                              file.name.starts_with("lib/"), /*is_built_in=*/true});
+  }
+
+  // A file may make constants as it runs, so it needs a binding even here.
+  const Checkpoint no_checkpoint;
+  Model no_model;
+  Sandbox sandbox;
+  Binding binding(sandbox, no_model, no_checkpoint);
+  sandbox.define("files", [&](lua_State* lua) { return push(lua, registry.files); });
+  for (size_t file = 0; file < registry.files.size(); ++file) {
+    if (registry.files[file].is_library) continue;
+    Architecture architecture = describe_file(sandbox, file);
+    if (!registry.named(architecture.name))
+      registry.architectures.push_back(std::move(architecture));
+  }
+  return registry;
+}
+
+int push(lua_State* lua, const ArchitectureFile& file) {
+  lua_newtable(lua);
+  push(lua, file.module);
+  lua_setfield(lua, -2, "module");
+  push(lua, file.path);
+  lua_setfield(lua, -2, "path");
+  push(lua, file.text);
+  lua_setfield(lua, -2, "text");
+  lua_pushboolean(lua, file.is_built_in);
+  lua_setfield(lua, -2, "is_built_in");
+  return 1;
+}
+
+}  // namespace myna
