@@ -12,7 +12,7 @@ struct Limits {
   int macro_depth = 256;
   int64_t steps = 100'000'000;
   double seconds = 10;
-  size_t output_bytes = size_t{256} << 20;  ///< Also bounds each string and list on the way.
+  size_t output_bytes = size_t{256} << 20;  ///< Live values may take four times as much.
 };
 
 }  // namespace myna::jinja
