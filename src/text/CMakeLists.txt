@@ -1,7 +1,8 @@
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
-myna_layer(text LINKS myna_checkpoint PkgConfig::PCRE2 PkgConfig::UTF8PROC)
-myna_embed(myna_text tokenizer_data_files ${CMAKE_CURRENT_SOURCE_DIR}/tokenizer *.json)
+pkg_check_modules(SIMDJSON REQUIRED IMPORTED_TARGET simdjson)
+myna_layer(text LINKS myna_checkpoint PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::SIMDJSON)
+myna_embed(myna_text tokenizer_data_files ${CMAKE_CURRENT_SOURCE_DIR}/tokenizer/data *.json)
 
 if(MYNA_TESTS)
   add_executable(render_chats ${PROJECT_SOURCE_DIR}/tests/chat/render_chats.cpp)

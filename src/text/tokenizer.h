@@ -26,6 +26,8 @@ struct EncodeOptions {
 
 struct SpecialTokens {
   std::optional<Token> begin, end, unknown, padding, separator;
+  /// For filling in the middle of a file.
+  std::optional<Token> fill_prefix, fill_suffix, fill_middle, fill_repository, fill_file_separator;
   /// Every token that ends a reply, from all the files that can name one.
   std::vector<Token> end_of_generation;
 };
