@@ -2,7 +2,6 @@
 #include "checkpoint/checkpoint.h"
 
 #include <algorithm>
-#include <set>
 
 #include "checkpoint/file_names.h"
 #include "checkpoint/gguf/reader.h"
@@ -29,10 +28,8 @@ TensorMap read_weight_file(const std::filesystem::path& path) {
 
 TensorMap read_indexed_shards(const std::filesystem::path& index_path) {
   const auto index = read_shard_index(index_path);
-  std::set<std::string> shards;
-  for (const auto& [name, shard] : index) shards.insert(shard);
   TensorMap tensors;
-  for (const std::string& shard : shards) {
+  for (const std::string& shard : shard_files(index)) {
     TensorMap held = read_weight_file(index_path.parent_path() / shard);
     // Where several shards hold a tensor, the index decides.
     std::erase_if(held, [&](const auto& tensor) {

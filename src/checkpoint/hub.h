@@ -19,6 +19,7 @@ struct HubOptions {
   std::string file;   ///< An exact file of the repository, in place of a quantization tag.
   std::string token;  ///< Empty: HF_TOKEN, then the token file.
   bool offline = false;
+  bool update = false;  ///< Asks the hub for a newer revision even if the cache holds the model.
   bool skip_weights = false;  ///< For a checkpoint folder, only the configuration and tokenizer.
   std::function<void(const DownloadProgress&)> on_progress;
 };

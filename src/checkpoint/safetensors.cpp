@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 #include "base/json.h"
 #include "checkpoint/byte_reader.h"
 #include "checkpoint/element_type.h"
-#include "checkpoint/file_names.h"
 
 namespace myna {
 namespace {
@@ -91,18 +91,24 @@ TensorMap read_safetensors(const std::filesystem::path& path) {
   });
 }
 
-std::map<std::string, std::string> read_shard_index(const std::filesystem::path& path) {
+ShardIndex read_shard_index(const std::filesystem::path& path) {
   const Json index = parse_json(as_text(map_model_file(path)->bytes()), path.string());
   const auto weight_map = index.find("weight_map");
   require(weight_map != index.end() && weight_map->is_object(), "{} has no weight_map",
           path.string());
-  std::map<std::string, std::string> files;
+  ShardIndex files;
   for (const auto& [tensor, file] : weight_map->get_ref<const Json::object_t&>()) {
     require(file.is_string() && stays_inside_folder(file.get<std::string>()),
             "{} does not give a file inside its folder for {}", path.string(), tensor);
     files[tensor] = file.get<std::string>();
   }
   return files;
+}
+
+FileNames shard_files(const ShardIndex& index) {
+  std::set<std::string> files;
+  for (const auto& [tensor, file] : index) files.insert(file);
+  return {files.begin(), files.end()};
 }
 
 }  // namespace myna

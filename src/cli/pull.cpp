@@ -13,6 +13,7 @@ int pull_command(CommandLine& line) {
   line.flag("--no-weights", model.hub.skip_weights,
             "Only the configuration and tokenizer of a checkpoint folder");
   line.parse();
+  model.hub.update = true;
   fmt::print("{}\n", model.locate().string());
   return 0;
 }
