@@ -17,6 +17,9 @@ struct Command {
 };
 
 constexpr Command commands[] = {
+    {"bench", bench_command, "Time prompts and generation"},
+    {"info", info_command, "Describe a model"},
+    {"tokenize", tokenize_command, "Print the tokens of a text"},
     {"pull", pull_command, "Download a model and print its local path"},
 };
 

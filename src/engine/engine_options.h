@@ -2,19 +2,24 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "formats/tensor_type.h"
 
 namespace myna {
 
+struct LoadedModel;
+
 /// Drafts never change a reply: a drafted token is kept only if the sampler chooses it too.
 struct SpeculationOptions {
   bool ngram_lookup = false;  ///< Drafts what followed the latest tokens earlier in the sequence.
+  /// A smaller model with the same vocabulary. It drafts where the lookup finds nothing.
+  std::shared_ptr<const LoadedModel> draft_model;
   /// The length of a draft adapts between these, to how many of its tokens have been kept.
   int min_draft_tokens = 0;
   int max_draft_tokens = 16;
 
-  bool enabled() const { return ngram_lookup && max_draft_tokens > 0; }
+  bool enabled() const { return (ngram_lookup || draft_model) && max_draft_tokens > 0; }
 };
 
 struct EngineOptions {

@@ -42,6 +42,10 @@ struct Request {
   /// If false, the prompt is computed afresh and the request leaves nothing in the prefix cache.
   bool cache_prompt = true;
 
+  /// If present, a full context does not end the reply: this many first tokens stay, and the older
+  /// half of the rest is dropped. The prompt itself must still fit.
+  std::optional<int> shift_context_after;
+
   /// If present, each generated token comes with its log-probability and this many of the most
   /// likely tokens. Scores are the model's own, before any sampler stage.
   std::optional<int> logprobs;
@@ -98,6 +102,7 @@ struct Timings {
   int prompt_tokens = 0;  ///< The cached ones included.
   int cached_tokens = 0;
   int generated_tokens = 0;
+  int context_shifts = 0;
   int drafted_tokens = 0;
   int accepted_draft_tokens = 0;
   double queue_seconds = 0;

@@ -1,0 +1,54 @@
+// Continuous batching: takes jobs in, runs them a step at a time, and sees each to its end.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <utility>
+
+#include "engine/job_memory.h"
+
+namespace myna {
+
+/// One thread uses it.
+class Batcher {
+ public:
+  /// The model and the options must outlive it.
+  Batcher(const LoadedModel& loaded, Device& device, const EngineOptions& options);
+
+  const PlanOptions& limits() const { return runner_.limits(); }
+
+  void add(std::unique_ptr<Job> job);
+  /// Looks for jobs that were cancelled, or whose readers have caught up.
+  void hear_readers();
+  /// False if there was nothing to run. A fault fails jobs and is not thrown.
+  bool step();
+  /// What they have computed stays in the cache.
+  void fail_all(const Error& error);
+
+  /// The jobs that have ended since the last call. Their last events have not been sent.
+  std::vector<std::unique_ptr<Job>> take_finished() { return std::exchange(finished_, {}); }
+  const EngineCounters& count();
+
+ private:
+  void prepare_running();
+  void run(std::span<const Assignment> step);
+  void absorb(std::span<const Assignment> step, const StepResults& results, int candidates);
+  void recover(std::span<const Assignment> step, const Error& error);
+  void fail_job(Job& job, const Error& error);
+  void retire(Job& job);
+
+  const EngineOptions& options_;
+  EngineCounters counters_;
+  Runner runner_;
+  std::unique_ptr<DraftModel> draft_model_;
+  JobMemory memory_;
+  Scheduler scheduler_;
+  std::unordered_map<int64_t, std::unique_ptr<Job>> jobs_;  ///< By arrival.
+  std::vector<std::unique_ptr<Job>> finished_;
+  int64_t arrivals_ = 0;
+
+  std::vector<Piece> pieces_;
+  SamplerScratch scratch_;
+};
+
+}  // namespace myna

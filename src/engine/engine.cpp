@@ -1,0 +1,151 @@
+#include "engine/engine.h"
+
+#include <thread>
+
+#include "engine/batcher.h"
+#include "engine/request_checks.h"
+
+namespace myna {
+namespace {
+
+std::optional<Token> decoder_start_token(const Model& model) {
+  if (model.program.find_entry("encode") < 0) return std::nullopt;
+  const std::string key = model.architecture + ".decoder_start_token_id";
+  const int64_t token = model.metadata.integer(key).value_or(-1);
+  require(token >= 0 && token < model.vocabulary_size, "a model with an encoder needs a valid {}",
+          key);
+  return static_cast<Token>(token);
+}
+
+}  // namespace
+
+/// The engine's thread, and all that it shares with other threads.
+class Engine::Worker {
+ public:
+  Worker(LoadedModel model, Device& device, EngineOptions chosen)
+      : loaded(std::move(model)),
+        options(std::move(chosen)),
+        batcher_(loaded, device, options),
+        setting_{loaded.tokenizer.get(), batcher_.limits().max_positions,
+                 decoder_start_token(loaded.model)},
+        counters_(batcher_.count()),
+        thread_([this] { work(); }) {}
+
+  ~Worker() { stop(); }
+
+  Generation submit(Request request) {
+    check_request(request, loaded, batcher_.limits());
+    const auto channel = std::make_shared<EventChannel>(doorbell_, options.max_unread_bytes,
+                                                        std::exchange(request.on_event, nullptr));
+    auto job = std::make_unique<Job>(std::move(request), setting_, channel);
+    {
+      const std::lock_guard lock(mutex_);
+      if (stopping_) throw EngineBusy("the engine is stopping");
+      if (unfinished() - options.max_sequences >= options.max_waiting_requests) {
+        throw EngineBusy(fmt::format("the queue is full: {} requests are waiting already",
+                                     options.max_waiting_requests));
+      }
+      arrivals_.push_back(std::move(job));
+      ++submitted_;
+    }
+    doorbell_->ring();
+    return Generation(channel);
+  }
+
+  void stop() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    doorbell_->ring();
+    std::call_once(joined_, [&] { thread_.join(); });
+  }
+
+  EngineCounters counters() const {
+    const std::lock_guard lock(mutex_);
+    EngineCounters counters = counters_;
+    counters.waiting_requests = static_cast<int>(unfinished()) - counters.running_requests;
+    if (const Clock::rep start = step_start_; start != 0) {
+      const auto time = Clock::now().time_since_epoch() - Clock::duration(start);
+      counters.step_in_progress_seconds = std::chrono::duration<double>(time).count();
+    }
+    return counters;
+  }
+
+  int context_length() const { return setting_.context_length; }
+
+  const LoadedModel loaded;
+  const EngineOptions options;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  int64_t unfinished() const { return submitted_ - counters_.finished_requests; }
+
+  void work() {
+    while (!doorbell_->answer() || take_news()) {
+      step_start_ = Clock::now().time_since_epoch().count();
+      const bool worked = batcher_.step();
+      step_start_ = 0;
+      publish();
+      if (!worked) doorbell_->wait();
+    }
+    batcher_.fail_all(EngineBusy("the engine is stopping"));
+    publish();
+  }
+
+  /// False when it is time to stop.
+  bool take_news() {
+    std::unique_lock lock(mutex_);
+    std::vector<std::unique_ptr<Job>> arrivals = std::exchange(arrivals_, {});
+    const bool stopping = stopping_;
+    lock.unlock();
+    for (std::unique_ptr<Job>& job : arrivals) batcher_.add(std::move(job));
+    batcher_.hear_readers();
+    publish();
+    return !stopping;
+  }
+
+  /// The counters go first, so that a reader who sees its request end finds them up to date.
+  void publish() {
+    const EngineCounters& counters = batcher_.count();
+    {
+      const std::lock_guard lock(mutex_);
+      counters_ = counters;
+    }
+    for (const std::unique_ptr<Job>& job : batcher_.take_finished()) job->send_outcome();
+  }
+
+  Batcher batcher_;
+  const JobSetting setting_;
+  const std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
+  std::atomic<Clock::rep> step_start_ = 0;
+
+  mutable std::mutex mutex_;
+  std::vector<std::unique_ptr<Job>> arrivals_;
+  int64_t submitted_ = 0;
+  bool stopping_ = false;
+  EngineCounters counters_;
+
+  std::once_flag joined_;
+  std::thread thread_;
+};
+
+Engine::Engine(LoadedModel model, Device& device, const EngineOptions& options)
+    : worker_(std::make_unique<Worker>(std::move(model), device, options)) {}
+
+Engine::~Engine() = default;
+
+Generation Engine::submit(Request request) { return worker_->submit(std::move(request)); }
+void Engine::stop() { worker_->stop(); }
+const LoadedModel& Engine::loaded() const { return worker_->loaded; }
+int Engine::context_length() const { return worker_->context_length(); }
+const EngineOptions& Engine::options() const { return worker_->options; }
+EngineCounters Engine::counters() const { return worker_->counters(); }
+
+const Tokenizer& Engine::tokenizer() const {
+  require(loaded().tokenizer != nullptr, "{} has no tokenizer", loaded().path.string());
+  return *loaded().tokenizer;
+}
+
+}  // namespace myna

@@ -1,0 +1,108 @@
+#include "engine/sampling/logits.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace myna {
+namespace {
+
+// The width that every x86-64 and Arm processor has.
+constexpr size_t lanes = 4;
+using FloatLanes = float __attribute__((vector_size(4 * lanes)));
+using IntegerLanes = int32_t __attribute__((vector_size(4 * lanes)));
+constexpr size_t logit_block = 64;
+
+FloatLanes load_lanes(const float* values) {
+  FloatLanes vector;
+  std::memcpy(&vector, values, sizeof vector);
+  return vector;
+}
+
+/// True also where one of the block's values is NaN.
+bool any_above(const float* block, float threshold) {
+  IntegerLanes all_below = ~IntegerLanes{};
+#pragma GCC unroll 16
+  for (size_t i = 0; i < logit_block; i += lanes) all_below &= load_lanes(block + i) <= threshold;
+  return (all_below[0] & all_below[1] & all_below[2] & all_below[3]) == 0;
+}
+
+/// For x <= 0, within about 2e-7 of its value: 2^n by the exponent's bits, the rest by its series.
+FloatLanes exp_lanes(FloatLanes x) {
+  constexpr float lowest = -80, rounder = 0x1.8p23f;
+  x = x > lowest ? x : FloatLanes{} + lowest;
+  const FloatLanes rounded = x * 1.44269504f + rounder;
+  const FloatLanes n = rounded - rounder;
+  const FloatLanes r = x - n * 0.693359375f + n * 2.12194440e-4f;
+  const FloatLanes series =
+      1 +
+      r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
+  const IntegerLanes power =
+      std::bit_cast<IntegerLanes>(rounded) - std::bit_cast<int32_t>(rounder) + 127;
+  return series * std::bit_cast<FloatLanes>(power << 23);
+}
+
+void keep_best(std::vector<Candidate>& top, size_t count) {
+  std::nth_element(top.begin(), top.begin() + count - 1, top.end(), ranks_before);
+  top.resize(count);
+}
+
+}  // namespace
+
+void check_logit(float logit) {
+  if (!(logit < INFINITY)) fail(ErrorKind::Internal, "the model gave logits that are not finite");
+}
+
+void select_top_logits(std::span<const float> logits, int count, std::vector<Candidate>& top) {
+  const auto wanted = static_cast<size_t>(count);
+  top.clear();
+  // Only a logit above the worst of those kept so far can enter, and soon few blocks have one.
+  float threshold = -INFINITY;
+  for (size_t first = 0; first < logits.size(); first += logit_block) {
+    const size_t end = std::min(first + logit_block, logits.size());
+    if (end - first == logit_block && !any_above(&logits[first], threshold)) continue;
+    for (size_t token = first; token < end; ++token) {
+      if (logits[token] <= threshold) continue;
+      check_logit(logits[token]);
+      top.push_back({static_cast<Token>(token), logits[token]});
+    }
+    if (top.size() >= 2 * wanted) {
+      keep_best(top, wanted);
+      threshold = top.back().logit;
+    }
+  }
+  if (top.size() > wanted) keep_best(top, wanted);
+  std::sort(top.begin(), top.end(), ranks_before);
+}
+
+double log_sum_exp(std::span<const float> logits) {
+  std::vector<Candidate> best;
+  select_top_logits(logits, 1, best);
+  check_logit(best.empty() ? NAN : best[0].logit);
+  const float highest = best[0].logit;
+  double sum = 0;
+  size_t done = 0;
+  for (; done + logit_block <= logits.size(); done += logit_block) {
+    FloatLanes part = {};
+    for (size_t i = 0; i < logit_block; i += lanes) {
+      part += exp_lanes(load_lanes(&logits[done + i]) - highest);
+    }
+    sum += (part[0] + part[1]) + (part[2] + part[3]);
+  }
+  for (; done < logits.size(); ++done) sum += std::exp(logits[done] - highest);
+  return highest + std::log(sum);
+}
+
+ScoredToken score_token(std::span<const float> logits, Token token, int top_count) {
+  const double total = log_sum_exp(logits);
+  ScoredToken scored{token, static_cast<float>(logits[token] - total)};
+  std::vector<Candidate> top;
+  if (top_count > 0) select_top_logits(logits, top_count, top);
+  for (const Candidate& candidate : top) {
+    scored.top.push_back({candidate.token, static_cast<float>(candidate.logit - total)});
+  }
+  return scored;
+}
+
+}  // namespace myna

@@ -1,0 +1,60 @@
+// The tokens that may still be chosen, and the stages that narrow them down.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/batch.h"
+#include "engine/sampling/penalties.h"
+
+namespace myna {
+
+/// A well-mixed number for each pair. With it no generator has a state to save or disturb.
+uint64_t random_bits(uint64_t key, uint64_t index);
+
+/// Never empty once it is filled: a stage that would rule out every token throws. Probabilities are
+/// the softmax of the logits that are left.
+class Shortlist {
+ public:
+  void fill(std::span<const float> logits);
+  void fill_top(std::span<const float> logits, int count);
+  /// From a device's candidates, which are in order.
+  void fill(std::span<const Candidate> candidates);
+
+  std::span<const Candidate> items() const { return items_; }
+
+  void adjust(std::span<const Adjustment> adjustments);
+  void top_k(size_t count);
+  void top_p(float mass, size_t least);
+  void min_p(float share, size_t least);
+  /// Keeps that mass of the tokens whose surprise is nearest to the entropy.
+  void typical_p(float mass, size_t least);
+  void top_n_sigma(float deviations);
+  /// Of the tokens that reach the probability, leaves only the least likely.
+  void exclude_top_choices(float probability, size_t least);
+  void temperature(float value);
+  /// The two versions of Mirostat, for a limit on surprise in bits.
+  void limit_by_zipf(double surprise, int vocabulary_size);
+  void limit_surprise(double surprise);
+
+  /// From 0, where one token is certain, to 1, where all are equally likely.
+  double relative_entropy() const;
+  double surprise_bits(const Candidate& item) const;
+
+  /// Draws by adding Gumbel noise to each logit. The noise depends only on the key and the token,
+  /// so two models that share a key tend to agree, and the order of the items does not matter.
+  const Candidate& draw(uint64_t key) const;
+
+ private:
+  void sort_first(size_t count);
+  void drop_ruled_out();
+  void drop_below(double logit);
+  float highest() const;
+  double log_total() const;
+  double entropy() const;
+
+  std::vector<Candidate> items_;
+  size_t sorted_ = 0;  ///< The first this many are the best, in order.
+};
+
+}  // namespace myna

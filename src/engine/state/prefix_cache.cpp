@@ -1,0 +1,124 @@
+#include "engine/state/prefix_cache.h"
+
+#include <algorithm>
+
+namespace myna {
+namespace {
+
+// Each snapshot ends a step and copies a slot, so they are kept apart and few.
+constexpr int snapshot_spacing = 32;
+constexpr int snapshot_interval = 4096;
+constexpr int first_boundaries = 2;
+constexpr int last_boundaries = 3;
+/// A prompt that grows may tokenize its old end differently.
+constexpr int unsettled_tail = 8;
+
+int common_length(std::span<const Token> a, std::span<const Token> b) {
+  return static_cast<int>(std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin());
+}
+
+bool begins_with(std::span<const Token> tokens, std::span<const Token> prefix) {
+  // Prompts share their starts far more often than their ends.
+  return prefix.size() <= tokens.size() && prefix.back() == tokens[prefix.size() - 1] &&
+         std::equal(prefix.begin(), prefix.end(), tokens.begin());
+}
+
+/// The common length if it is above `known`, and otherwise 0.
+int common_length_above(std::span<const Token> a, std::span<const Token> b, int known) {
+  if (std::min(std::ssize(a), std::ssize(b)) <= known || a[known] != b[known]) return 0;
+  const int length = common_length(a, b);
+  return length > known ? length : 0;
+}
+
+bool covers(const PrefixCache::Entry& entry, const PrefixCache::Entry& other) {
+  return entry.state.earliest_position() <= other.state.earliest_position() &&
+         begins_with(entry.tokens, other.tokens);
+}
+
+}  // namespace
+
+std::optional<SequenceState> PrefixCache::resume(std::span<const Token> tokens, int known) {
+  auto best = entries_.end();
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    const int length = common_length_above(entry->tokens, tokens, known);
+    if (length == 0 || length < entry->state.earliest_position()) continue;
+    best = entry;
+    known = length;
+  }
+  if (best == entries_.end()) return std::nullopt;
+  entries_.splice(entries_.begin(), entries_, best);
+  return best->state.fork(known);
+}
+
+int PrefixCache::shared_length(std::span<const Token> tokens) const {
+  int longest = 0;
+  for (const Entry& entry : entries_) {
+    longest = std::max(longest, common_length_above(entry.tokens, tokens, longest));
+  }
+  return longest;
+}
+
+void PrefixCache::keep(std::span<const Token> tokens, SequenceState state) {
+  if (!is_enabled() || state.position() == 0) return;
+  state.truncate(state.position());
+  Entry added{{tokens.begin(), tokens.begin() + state.position()}, std::move(state)};
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (covers(*entry, added)) return entries_.splice(entries_.begin(), entries_, entry);
+  }
+  entries_.remove_if([&](const Entry& entry) { return covers(added, entry); });
+  entries_.push_front(std::move(added));
+  if (std::ssize(entries_) > max_entries_) entries_.pop_back();
+}
+
+void PrefixCache::keep_fork(std::span<const Token> tokens, const SequenceState& state,
+                            int position) {
+  if (!is_enabled() || position == 0) return;
+  // The fork may need the slot of the entry that it replaces.
+  if (std::ssize(entries_) == max_entries_) entries_.pop_back();
+  if (std::optional<SequenceState> fork = state.fork(position)) keep(tokens, std::move(*fork));
+}
+
+bool PrefixCache::shrink() {
+  if (entries_.empty()) return false;
+  Entry& oldest = entries_.back();
+  const int position = (oldest.state.position() - 1) / page_tokens * page_tokens;
+  if (position == 0 || position < oldest.state.earliest_position()) {
+    entries_.pop_back();
+  } else {
+    oldest.state.truncate(position);
+    oldest.tokens.resize(position);
+  }
+  return true;
+}
+
+void PrefixCache::forget(std::span<const Token> tokens) {
+  entries_.remove_if([&](const Entry& entry) { return begins_with(tokens, entry.tokens); });
+}
+
+std::vector<int> snapshot_positions(std::span<const Token> prompt, int start, int shared_length,
+                                    const Tokenizer* tokenizer) {
+  const int length = static_cast<int>(prompt.size());
+  std::vector<int> positions;
+  for (int position = start + snapshot_spacing; position < length; ++position) {
+    const bool is_boundary = tokenizer != nullptr && tokenizer->is_special(prompt[position]);
+    if (!is_boundary && position < length - unsettled_tail) continue;
+    positions.push_back(position);
+    position += snapshot_spacing - 1;
+  }
+  if (std::ssize(positions) > first_boundaries + last_boundaries) {
+    positions.erase(positions.begin() + first_boundaries, positions.end() - last_boundaries);
+  }
+
+  const auto add_unless_near = [&](int position) {
+    const auto later = std::upper_bound(positions.begin(), positions.end(), position);
+    const int previous = later == positions.begin() ? start : later[-1];
+    if (position - previous >= snapshot_spacing) positions.insert(later, position);
+  };
+  add_unless_near(std::min(shared_length, length - 1));
+  for (int position = snapshot_interval; position < length; position += snapshot_interval) {
+    add_unless_near(position);
+  }
+  return positions;
+}
+
+}  // namespace myna
