@@ -1,1 +1,2 @@
-myna_layer(backends LINKS myna_graph EXCLUDE "^(cuda|vulkan)/")
+myna_layer(backends LINKS myna_graph EXCLUDE "^(cpu/kernels|cuda|vulkan)/")
+add_subdirectory(cpu/kernels)

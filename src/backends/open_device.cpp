@@ -3,6 +3,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "backends/cpu/device.h"
 #include "backends/device.h"
 #include "backends/reference/device.h"
 #include "base/error.h"
@@ -44,8 +45,8 @@ std::unique_ptr<Device> open_device(std::string_view given_name, const DeviceOpt
   if (name == "auto") {
     if (auto gpu = open_any_gpu()) return gpu;
   }
-  (void)options;
-  if (name == "auto" || name == "cpu" || name == "none") return reference::open();
+  if (name == "auto" || name == "cpu" || name == "none") return cpu::open("", options);
+  if (name.starts_with("cpu:")) return cpu::open(name.substr(4), options);
   if (name == "reference") return reference::open();
   for (const std::string_view back_end : gpu_back_ends) {
     if (!name.starts_with(back_end)) continue;

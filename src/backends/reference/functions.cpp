@@ -5,6 +5,7 @@
 
 #include "backends/reference/interpreter.h"
 #include "base/error.h"
+#include "graph/integers.h"
 
 namespace myna::reference {
 namespace {
@@ -45,50 +46,16 @@ double real_function(Function function, double a, double b, double c) {
   }
 }
 
-int64_t floor_divide(int64_t a, int64_t b) {
-  if (b == 0) return 0;
-  if (b == -1) return static_cast<int64_t>(-static_cast<uint64_t>(a));
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
-uint64_t integer_function(Function function, int64_t a, int64_t b, int64_t c) {
-  using enum Function;
-  const auto x = static_cast<uint64_t>(a);
-  const auto y = static_cast<uint64_t>(b);
-  switch (function) {
-    case Negate: return -x;
-    case Abs: return a < 0 ? -x : x;
-    case Add: return x + y;
-    case Subtract: return x - y;
-    case Multiply: return x * y;
-    case FloorDivide: return floor_divide(a, b);
-    case Modulo: return b == 0 ? 0 : x - floor_divide(a, b) * y;
-    case Min: return std::min(a, b);
-    case Max: return std::max(a, b);
-    case Less: return a < b;
-    case LessEqual: return a <= b;
-    case Equal: return a == b;
-    case And: return x & y;
-    case Or: return x | y;
-    case Xor: return x ^ y;
-    case ShiftLeft: return y < 64 ? x << y : 0;
-    case ShiftRight: return y < 64 ? x >> y : 0;
-    case Select: return a != 0 ? b : c;
-    default: fail(ErrorKind::Internal, "{} does not take integers", function_name(function));
-  }
+/// `taken` is the type of the operands.
+Cell apply_function(Function function, Element taken, Cell a, Cell b, Cell c) {
+  if (function == Function::ToFloat) return Cell::of(static_cast<double>(a.integer));
+  if (function == Function::ToInteger) return {truncate_to_integer(a.real())};
+  if (taken == Element::Integer)
+    return {apply_to_integers(function, a.integer, b.integer, c.integer)};
+  return Cell::of(real_function(function, a.real(), b.real(), c.real()));
 }
 
 }  // namespace
-
-Cell apply_function(Function function, Element taken, Cell a, Cell b, Cell c) {
-  if (function == Function::ToFloat) return Cell::of(static_cast<double>(a.integer));
-  if (function == Function::ToInteger) {
-    return {std::abs(a.real()) < 0x1p63 ? static_cast<int64_t>(a.real()) : 0};
-  }
-  if (taken == Element::Float)
-    return Cell::of(real_function(function, a.real(), b.real(), c.real()));
-  return {static_cast<int64_t>(integer_function(function, a.integer, b.integer, c.integer))};
-}
 
 Cell evaluate(const Expression& expression, Row arguments) {
   Cell results[max_expression_length];

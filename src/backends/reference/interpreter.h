@@ -20,8 +20,6 @@ using Row = std::span<const Cell>;
 using Reals = std::vector<double>;
 
 Cell evaluate(const Expression& expression, Row arguments);
-/// One instruction on operands of the type `taken`.
-Cell apply_function(Function function, Element taken, Cell a, Cell b, Cell c);
 
 class Interpreter {
  public:

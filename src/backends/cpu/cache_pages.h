@@ -1,0 +1,51 @@
+// How the rows of a cache lie in its pages: by head, and for keys transposed, as [size][rows].
+#pragma once
+
+#include "backends/cpu/kernels.h"
+#include "backends/host_state.h"
+
+namespace myna::cpu {
+
+/// One head's part of a page, as `page_product` reads it.
+struct HeadPage {
+  const void* data;
+  bool is_f16;
+  int stride;
+};
+
+class CachePages {
+ public:
+  CachePages(const Program& program, int cache, const PlanOptions& options, const HostState& state,
+             const Kernels& kernels);
+
+  /// `values` is [heads, size].
+  void write(const SequenceStep& sequence, int row, const float* values) const;
+  void read(const SequenceStep& sequence, int row, float* values) const;
+
+  /// The floats of scratch that `keys` and `values` may need.
+  size_t scratch_floats() const { return static_cast<size_t>(cache_.size) * (page_tokens + 1); }
+  /// As [size][rows]. Only rows from `first` to `end` need be meaningful.
+  HeadPage keys(const SequenceStep& sequence, int page, int head, int first, int end,
+                float* scratch) const;
+  /// As [rows][size], starting at row `first`.
+  HeadPage values(const SequenceStep& sequence, int page, int head, int first, int end,
+                  float* scratch) const;
+
+  std::byte* stored(const SequenceStep& sequence, int page, int head) const {
+    return state_.page(index_, sequence.pages[cache_.pool][page]) + head * head_bytes_;
+  }
+
+ private:
+  const Cache& cache_;
+  int index_;
+  const HostState& state_;
+  const Kernels& kernels_;
+  const Format& format_;
+  int page_rows_;
+  size_t row_bytes_;
+  size_t head_bytes_;
+  bool read_directly_;
+  bool transposed_;
+};
+
+}  // namespace myna::cpu

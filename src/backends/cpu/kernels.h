@@ -1,0 +1,175 @@
+// The vectorised routines, as a table that each instruction set fills from the same source.
+//
+// No routine lets the order of a sum depend on how many inputs it is given or where a range is
+// cut. That is what makes a sequence's results the same bits in any batch and on any threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "graph/expression.h"
+
+namespace myna::cpu {
+
+/// A matrix is stored in strips of 16 rows, interleaved four bytes at a time. A vector then holds
+/// several outputs side by side, and no horizontal sum is needed.
+inline constexpr int strip_rows = 16;
+inline constexpr int strip_step_bytes = strip_rows * 4;
+/// Integer strips are cut into blocks of this many columns; the last may be shorter.
+inline constexpr int block_columns = 256;
+/// Activations share a scale, and codes are packed into bit planes, in runs of this many.
+inline constexpr int run_columns = 32;
+/// Products are computed for whole panels, so rows of results need room for a multiple of this.
+inline constexpr int panel_rows_limit = 64;
+inline constexpr size_t panel_bytes_limit = size_t{48} << 10;
+
+/// A run of activations in 8 bits.
+struct QuantizedRun {
+  int8_t codes[run_columns];
+  float scale;
+  float sum;  ///< Of the values that the codes stand for.
+  /// -128 times the sum of the codes, which cancels the weights' zero point: each half, then all.
+  int32_t corrections[3];
+};
+
+/// An integer block holds, each for 16 rows: its 16-bit scales, its offset scales, its group scales
+/// followed by its group offsets (as one run of bit planes), and a run of bit planes for every 32
+/// codes. The fields mean what those of IntegerForm do.
+struct MatrixLayout {
+  enum class Kind { F32, F16, BF16, Integer };
+  Kind kind = Kind::F32;
+  int columns = 0;
+  size_t strip_bytes = 0;
+
+  int code_bits = 0;
+  int zero_point = 0;
+  int group_values = 0;
+  int scale_values = 0;
+  int group_scale_bits = 0;
+  bool has_offsets = false;
+  bool bf16_scales = false;
+  bool has_codebook = false;
+  float factor = 1;
+  uint8_t codebook[16] = {};  ///< Levels plus 128.
+  int block_bytes = 0;        ///< Of a whole block.
+};
+
+/// Adds the product of some strips and each input to that input's row of `sums`.
+struct MatrixTask {
+  const MatrixLayout* layout;
+  const std::byte* strips;
+  int strip_count;
+  const void* const* inputs;  ///< Each a row of QuantizedRun for an integer matrix, else of floats.
+  int input_count;
+  float* sums;
+  int sums_stride;
+  std::byte* panel;  ///< Scratch of `panel_bytes_limit`, aligned to 64.
+};
+using MatrixKernel = void (*)(const MatrixTask& task);
+
+/// Strides count elements, and are 0 along an axis that is broadcast.
+struct MapOperand {
+  const void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+struct MapTask {
+  const Instruction* instructions;
+  int length;
+  const MapOperand* arguments;
+  void* out;
+  int64_t out_stride;
+  int64_t rows;
+  int64_t columns;
+};
+
+/// Adds to (or for `overwrite`, sets) out[r][c] the sum over i < depth of left[r][i] * right[i][c].
+/// Both halves of attention are such products, with a page of the cache on the right.
+struct PageProduct {
+  const float* left;
+  int left_stride;
+  int rows;
+  const void* right;
+  bool right_is_f16;
+  int right_stride;
+  int depth;
+  int columns;
+  float* out;
+  int out_stride;
+  bool overwrite;
+  /// Null, or memory of the size of `right` that will be needed soon.
+  const void* upcoming;
+};
+
+/// The state of a recurrence is kept in bands of up to this many columns, each [depth][columns],
+/// so that a band stays in the nearest cache for a whole prompt.
+inline constexpr int band_columns = 64;
+
+/// One value for each token, `stride` floats apart.
+struct TokenRows {
+  const float* data;
+  int64_t stride;
+};
+
+struct Band {
+  float* state;
+  int depth;
+  int columns;
+  int tokens;
+  float* out;
+  int64_t out_stride;
+};
+
+struct DeltaTask {
+  Band band;
+  TokenRows query, key, value, decay, beta;
+};
+
+struct ScanTask {
+  Band band;
+  TokenRows x, step, b, c;
+  const int* heads;    ///< Of each column.
+  const float* rates;  ///< [depth][band_columns], or only one such row if `one_rate`.
+  bool one_rate;
+};
+
+struct Kernels {
+  const char* name;
+
+  /// Null where no kernel reads this kind of code. Floats and 8-bit codes are always read.
+  MatrixKernel (*find_matrix_kernel)(const MatrixLayout& layout);
+  /// Interleaves `steps` groups of four bytes from each of 16 rows, `stride` bytes apart, keeping
+  /// `bits` of each byte, in runs of `run_steps`. It reads up to 64 bytes past a row's end.
+  void (*interleave)(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
+                     std::byte* out);
+  void (*quantize)(const float* x, int64_t count, QuantizedRun* runs);
+
+  void (*map)(const MapTask& task);
+  /// `scale` and `shift` may be null.
+  void (*normalize)(const float* x, int count, float epsilon, bool centered, const float* scale,
+                    const float* shift, float* out);
+  void (*rotate)(const float* x, const float* cos, const float* sin, int pairs, bool adjacent,
+                 float* out);
+  float (*sum)(const float* x, int count);
+  float (*maximum)(const float* x, int count);
+  float (*dot)(const float* a, const float* b, int count);
+  void (*scale)(const float* x, float factor, int count, float* out);
+  /// y = y_factor * y + x_factor * x
+  void (*blend)(float* y, float y_factor, const float* x, float x_factor, int count);
+  /// y += a * b
+  void (*multiply_add)(float* y, const float* a, const float* b, int count);
+  /// Replaces x by exp(x - shift), and gives the sum.
+  float (*exponentiate)(float* x, int count, float shift);
+  void (*soft_cap)(float* x, int count, float cap);
+  void (*narrow_f16)(const float* x, int count, uint16_t* out);
+
+  void (*page_product)(const PageProduct& product);
+  void (*delta_rule)(const DeltaTask& task);
+  void (*selective_scan)(const ScanTask& task);
+
+  /// Reads the bytes as fast as it can, to measure bandwidth.
+  uint32_t (*read_memory)(const std::byte* data, size_t size);
+};
+
+}  // namespace myna::cpu

@@ -1,0 +1,39 @@
+// Small integers of any width, packed so that a shift and a mask give a byte for each.
+//
+// A step is four fields of each of a strip's 16 rows. A run of steps is stored as a plane of their
+// low 1, 2, 4 or 8 bits, in which several steps share each byte, and then a plane of the rest.
+#pragma once
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/kernels/simd.h"
+
+namespace myna::cpu::MYNA_ISA {
+
+constexpr int low_plane_bits(int bits) { return bits >= 8 ? 8 : bits >= 4 ? 4 : bits >= 2 ? 2 : 1; }
+
+constexpr int plane_bytes(int bits, int steps) { return steps * bits * strip_step_bytes / 8; }
+
+constexpr uint32_t mask_of_bytes(int bits) { return 0x01010101U * ((1U << bits) - 1); }
+
+/// A step's fields from one plane, moved to bit `Target` of each byte.
+template <int Bits, int Target>
+MYNA_INLINE Words read_plane(const std::byte* plane, int step) {
+  const auto words = load<Words>(plane + step * Bits / 8 * strip_step_bytes);
+  const int position = step * Bits % 8;
+  return (position >= Target ? words >> (position - Target) : words << (Target - position)) &
+         mask_of_bytes(Bits) << Target;
+}
+
+/// `run` points at the first of the rows that the vector is to hold.
+template <int Bits>
+MYNA_INLINE Words read_step(const std::byte* run, int steps, int step) {
+  constexpr int low = low_plane_bits(Bits);
+  if constexpr (low == Bits) {
+    return read_plane<low, 0>(run, step);
+  } else {
+    return read_plane<low, 0>(run, step) |
+           read_plane<Bits - low, low>(run + plane_bytes(low, steps), step);
+  }
+}
+
+}  // namespace myna::cpu::MYNA_ISA

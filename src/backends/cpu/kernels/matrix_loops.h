@@ -1,0 +1,128 @@
+// The two orders in which a matrix product walks memory, for any kind of weight.
+#pragma once
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/kernels/simd.h"
+
+namespace myna::cpu::MYNA_ISA {
+
+inline constexpr int strip_vectors = strip_rows / lanes;
+inline constexpr int cache_line = 64;
+/// One core keeps more reads in flight on several distant streams than on one.
+inline constexpr int stream_count = 8;
+inline constexpr int prefetch_distance = 1024;
+
+/// For a few inputs, where memory bandwidth is the limit: each piece of a strip is decoded in
+/// registers and used at once. `Weights` provides `stream_columns`, `bytes_before(layout, column)`
+/// and `add_piece(task, bytes, column, count, sums)`, which also prefetches.
+template <class Weights>
+void multiply_streaming(const MatrixTask& task) {
+  const MatrixLayout& layout = *task.layout;
+  const int length = (task.strip_count + stream_count - 1) / stream_count;
+  for (int first = 0; first < length; ++first) {
+    for (int column = 0; column < layout.columns; column += Weights::stream_columns) {
+      const std::byte* piece = task.strips + Weights::bytes_before(layout, column);
+      const int count = least(Weights::stream_columns, layout.columns - column);
+      for (int strip = first; strip < task.strip_count; strip += length) {
+        Weights::add_piece(task, piece + strip * layout.strip_bytes, column, count,
+                           task.sums + strip * strip_rows);
+      }
+    }
+  }
+}
+
+/// Fetches the weights of the next panel a little at a time, under the arithmetic of this one.
+struct PanelPrefetch {
+  const std::byte* start;
+  size_t strip_bytes;
+  int strips;
+  size_t length;
+  size_t share;
+  size_t done = 0;
+
+  MYNA_INLINE void advance() {
+    for (const size_t end = least(done + share, length); done < end; done += cache_line) {
+      for (int strip = 0; strip < strips; ++strip)
+        __builtin_prefetch(start + strip * strip_bytes + done, 0, 2);
+    }
+  }
+};
+
+/// For many inputs, where arithmetic is the limit: a panel of weights is decoded once into the
+/// nearest cache, and every input passes over it in tiles that fill the registers. The inputs'
+/// columns for one panel stay in the second cache for the panels below it. `Weights` provides the
+/// type `Panel`, with `strips`, `columns`, `tile_inputs` and `add_tile<n>`, and `unpack`.
+template <class Weights>
+void multiply_by_panels(const MatrixTask& task) {
+  using Panel = typename Weights::Panel;
+  static_assert(sizeof(Panel) <= panel_bytes_limit &&
+                Panel::strips * strip_rows <= panel_rows_limit);
+  const MatrixLayout& layout = *task.layout;
+  auto& panel = *reinterpret_cast<Panel*>(task.panel);
+  const size_t piece_bytes =
+      least(Weights::bytes_before(layout, Panel::columns), layout.strip_bytes);
+  const size_t share = piece_bytes / most(task.input_count / Panel::tile_inputs, 1) + 1;
+  const auto piece = [&](int strip, int column) {
+    return task.strips + strip * layout.strip_bytes + Weights::bytes_before(layout, column);
+  };
+
+  for (int column = 0; column < layout.columns; column += Panel::columns) {
+    const int count = least(Panel::columns, layout.columns - column);
+    for (int first = 0; first < task.strip_count; first += Panel::strips) {
+      for (int i = 0; i < Panel::strips; ++i) {
+        Weights::unpack(layout, piece(least(first + i, task.strip_count - 1), column), count, i,
+                        panel);
+      }
+      const bool more_strips = first + Panel::strips < task.strip_count;
+      const std::byte* next = more_strips ? piece(first + Panel::strips, column)
+                              : column + count < layout.columns ? piece(0, column + count)
+                                                                : piece(task.strip_count, 0);
+      PanelPrefetch prefetch{next, layout.strip_bytes, Panel::strips, piece_bytes, share};
+      in_tiles<Panel::tile_inputs>(task.input_count, [&](auto size, int input) {
+        prefetch.advance();
+        panel.template add_tile<size.value>(
+            layout, task.inputs + input, column, count,
+            task.sums + input * task.sums_stride + first * strip_rows, task.sums_stride);
+      });
+    }
+  }
+}
+
+template <class Weights>
+void multiply_matrix(const MatrixTask& task) {
+  if (task.input_count <= Weights::most_streamed_inputs) return multiply_streaming<Weights>(task);
+  multiply_by_panels<Weights>(task);
+}
+
+/// A tile of sums in registers.
+template <int Vectors, int Inputs>
+struct SumTile {
+  Floats sums[Inputs][Vectors];
+
+  MYNA_INLINE SumTile(const float* from, int stride) {
+    MYNA_UNROLL
+    for (int i = 0; i < Inputs * Vectors; ++i) {
+      sums[i / Vectors][i % Vectors] = load(from + i / Vectors * stride + i % Vectors * lanes);
+    }
+  }
+
+  MYNA_INLINE void write(float* to, int stride) const {
+    MYNA_UNROLL
+    for (int i = 0; i < Inputs * Vectors; ++i) {
+      store(to + i / Vectors * stride + i % Vectors * lanes, sums[i / Vectors][i % Vectors]);
+    }
+  }
+
+  /// Adds the outer product of a column of weights and one value of each input.
+  template <class Value>
+  MYNA_INLINE void add(const Floats (&weights)[Vectors], Value&& value_of) {
+    MYNA_UNROLL
+    for (int input = 0; input < Inputs; ++input) {
+      const Floats x = splat(value_of(input));
+      MYNA_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[input][v] = fma(weights[v], x, sums[input][v]);
+    }
+  }
+};
+
+}  // namespace myna::cpu::MYNA_ISA

@@ -1,0 +1,101 @@
+// Brings weights and activations into the forms that the matrix kernels read.
+#include "backends/cpu/kernels/bit_planes.h"
+#include "backends/cpu/kernels/matrix_loops.h"
+#include "backends/cpu/kernels/routines.h"
+
+namespace myna::cpu::MYNA_ISA {
+namespace {
+
+using Step = Words[strip_vectors];
+constexpr int steps_at_once = 16;
+
+/// Writes bits `First` to `First + Bits` of the steps' bytes as one plane.
+template <int Bits, int First>
+MYNA_INLINE std::byte* write_plane(const Step* steps, int count, std::byte* out) {
+  constexpr int sharing = 8 / Bits;
+  for (int step = 0; step < count; step += sharing) {
+    for (int v = 0; v < strip_vectors; ++v, out += sizeof(Words)) {
+      Words merged{};
+      MYNA_UNROLL
+      for (int i = 0; i < sharing; ++i)
+        merged |= (steps[step + i][v] >> First & mask_of_bytes(Bits)) << i * Bits;
+      store(out, merged);
+    }
+  }
+  return out;
+}
+
+template <int Bits>
+void interleave_bits(const std::byte* rows, size_t stride, int steps, int run_steps,
+                     std::byte* out) {
+  constexpr int low = low_plane_bits(Bits);
+  for (int first = 0; first < steps; first += steps_at_once) {
+    Step turned[steps_at_once];
+    for (int v = 0; v < strip_vectors; ++v) {
+      for (int step = 0; step < steps_at_once; step += lanes) {
+        Words square[lanes];
+        MYNA_UNROLL
+        for (int i = 0; i < lanes; ++i)
+          square[i] = load<Words>(rows + (v * lanes + i) * stride + (first + step) * 4);
+        transpose(square);
+        MYNA_UNROLL
+        for (int i = 0; i < lanes; ++i) turned[step + i][v] = square[i];
+      }
+    }
+    for (int step = 0; step < least(steps_at_once, steps - first); step += run_steps) {
+      out = write_plane<low, 0>(turned + step, run_steps, out);
+      if constexpr (low != Bits) out = write_plane<Bits - low, low>(turned + step, run_steps, out);
+    }
+  }
+}
+
+}  // namespace
+
+void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
+                std::byte* out) {
+  using Interleave = void (*)(const std::byte*, size_t, int, int, std::byte*);
+  constexpr Interleave by_bits[] = {nullptr,
+                                    interleave_bits<1>,
+                                    interleave_bits<2>,
+                                    interleave_bits<3>,
+                                    interleave_bits<4>,
+                                    interleave_bits<5>,
+                                    interleave_bits<6>,
+                                    nullptr,
+                                    interleave_bits<8>};
+  by_bits[bits](rows, stride, steps, run_steps, out);
+}
+
+void quantize(const float* x, int64_t count, QuantizedRun* runs) {
+  using Codes = int8_t __attribute__((vector_size(lanes)));
+  constexpr int vectors = run_columns / lanes;
+  // Adding this leaves the nearest integer in the low bits of a float.
+  constexpr float rounder = 0x1.8p23F;
+  for (const float* end = x + count; x < end; x += run_columns, ++runs) {
+    // Compared as integers, a NaN is the largest magnitude, so it reaches the result.
+    Ints magnitudes{};
+    for (int v = 0; v < vectors; ++v)
+      magnitudes = most(magnitudes, load<Ints>(x + v * lanes) & 0x7fffffff);
+    const auto largest = __builtin_bit_cast(float, most_of_lanes(magnitudes));
+    const Floats inverse = splat(largest > 0x1p-120F ? 127 / largest : 0);
+    Words half_sums[2] = {};
+    MYNA_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      const Words codes =
+          (Words)fma(load(x + v * lanes), inverse, splat(rounder)) - (Words)splat(rounder);
+      store(runs->codes + v * lanes, __builtin_convertvector(codes, Codes));
+      half_sums[2 * v / vectors] += codes;
+    }
+    // Both sums fit 16 bits, so they share one reduction.
+    const uint32_t both = sum_of_lanes(half_sums[0] + (half_sums[1] << 16));
+    const int first = static_cast<int16_t>(both);
+    const int second = static_cast<int16_t>((both - first) >> 16);
+    runs->scale = largest * (1.0F / 127);
+    runs->sum = runs->scale * static_cast<float>(first + second);
+    runs->corrections[0] = -128 * first;
+    runs->corrections[1] = -128 * second;
+    runs->corrections[2] = -128 * (first + second);
+  }
+}
+
+}  // namespace myna::cpu::MYNA_ISA

@@ -1,0 +1,82 @@
+// The products of attention. Keys are stored transposed, so in both a vector holds neighbouring
+// results, and one kernel serves a single query and a whole prompt.
+#include "backends/cpu/kernels/matrix_loops.h"
+#include "backends/cpu/kernels/routines.h"
+
+namespace myna::cpu::MYNA_ISA {
+namespace {
+
+constexpr int page_tile_vectors = registers == 32 ? 4 : 2;
+constexpr int page_tile_rows = 6;
+
+MYNA_INLINE Floats load_stored(const float* from) { return load(from); }
+MYNA_INLINE Floats load_stored(const uint16_t* from) { return from_f16(load<Halves>(from)); }
+
+template <class Stored, int Vectors, int Rows>
+__attribute__((noinline)) void add_page_tile(const PageProduct& product, int row, int column) {
+  const float* left = product.left + row * product.left_stride;
+  const Stored* right = static_cast<const Stored*>(product.right) + column;
+  float* out = product.out + row * product.out_stride + column;
+  const int left_stride = product.left_stride;
+  const int right_stride = product.right_stride;
+  // Without a page to fetch, the hints fall on memory that is being read anyway.
+  const bool fetching = product.upcoming != nullptr && row == 0;
+  const auto* upcoming = fetching ? static_cast<const Stored*>(product.upcoming) + column : right;
+
+  static constexpr float zeros[Vectors * lanes] = {};
+  SumTile<Vectors, Rows> tile(product.overwrite ? zeros : out,
+                              product.overwrite ? 0 : product.out_stride);
+  for (int i = 0; i < product.depth; ++i, right += right_stride, upcoming += right_stride) {
+    Floats held[Vectors];
+    MYNA_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      held[v] = load_stored(right + v * lanes);
+      if (sizeof(Stored) == 2 && v * lanes * sizeof(Stored) % cache_line == 0) {
+        __builtin_prefetch(upcoming + v * lanes, 0, 2);
+      }
+    }
+    tile.add(held, [&](int r) { return left[r * left_stride + i]; });
+  }
+  tile.write(out, product.out_stride);
+}
+
+template <class Stored>
+void add_page_columns(const PageProduct& product, int first) {
+  for (int row = 0; row < product.rows; ++row) {
+    float* out = product.out + row * product.out_stride + first;
+    const int count = product.columns - first;
+    Floats sum = product.overwrite ? Floats{} : load_first(out, count);
+    for (int i = 0; i < product.depth; ++i) {
+      Stored padded[lanes] = {};
+      __builtin_memcpy(padded,
+                       static_cast<const Stored*>(product.right) + i * product.right_stride + first,
+                       count * sizeof(Stored));
+      sum = fma(load_stored(padded), splat(product.left[row * product.left_stride + i]), sum);
+    }
+    store_first(out, count, sum);
+  }
+}
+
+template <class Stored>
+void multiply_page(const PageProduct& product) {
+  int column = 0;
+  const auto add_columns = [&](auto vectors) {
+    for (; column + vectors.value * lanes <= product.columns; column += vectors.value * lanes) {
+      in_tiles<page_tile_rows>(product.rows, [&](auto rows, int row) {
+        add_page_tile<Stored, vectors.value, rows.value>(product, row, column);
+      });
+    }
+  };
+  add_columns(Count<page_tile_vectors>{});
+  add_columns(Count<1>{});
+  if (column < product.columns) add_page_columns<Stored>(product, column);
+}
+
+}  // namespace
+
+void page_product(const PageProduct& product) {
+  if (product.right_is_f16) return multiply_page<uint16_t>(product);
+  multiply_page<float>(product);
+}
+
+}  // namespace myna::cpu::MYNA_ISA

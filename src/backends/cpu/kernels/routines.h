@@ -1,0 +1,20 @@
+// The routines of one instruction set. The table in kernels.h describes them.
+#pragma once
+
+#include "backends/cpu/kernels.h"
+
+namespace myna::cpu::MYNA_ISA {
+
+MatrixKernel find_float_kernel(const MatrixLayout& layout);
+MatrixKernel find_integer_kernel(const MatrixLayout& layout);
+void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
+                std::byte* out);
+void quantize(const float* x, int64_t count, QuantizedRun* runs);
+void map(const MapTask& task);
+void page_product(const PageProduct& product);
+void delta_rule(const DeltaTask& task);
+void selective_scan(const ScanTask& task);
+/// Fills in the routines that work on one row of floats.
+void add_row_routines(Kernels& kernels);
+
+}  // namespace myna::cpu::MYNA_ISA

@@ -1,0 +1,126 @@
+#include "backends/cpu/plan.h"
+
+#include "backends/cpu/stage.h"
+#include "backends/reference/device.h"
+#include "graph/rewrite.h"
+
+namespace myna::cpu {
+namespace {
+
+Program rewritten_for_cpu(Program program) {
+  for (Graph& graph : program.entries) {
+    hoist_output_selection(graph);
+    fuse_maps(graph);
+  }
+  reference::fold_constants(program);
+  return program;
+}
+
+Stage make_stage(const StageContext& context, const StageOutline& outline) {
+  if (outline.kind == StageOutline::Kind::Chain) return make_chain_stage(context, outline);
+  if (outline.kind == StageOutline::Kind::Products) return make_product_stage(context, outline);
+  const ValueId value = outline.writes[0].value;
+  const Node& node = context.graph.nodes[value];
+  if (node.as<op::Experts>()) return make_experts_stage(context, value);
+  if (node.as<op::Attention>()) return make_attention_stage(context, value);
+  return node.as<op::DeltaRule>() ? make_delta_rule_stage(context, value)
+                                  : make_scan_stage(context, value);
+}
+
+class CpuPlan final : public HostPlan {
+ public:
+  CpuPlan(const Program& program, const PlanOptions& options, const CompileOptions& target)
+      : HostPlan(program, options),
+        program_(rewritten_for_cpu(program)),
+        options_(options),
+        machine_(target.kernels, target.threads),
+        weights_(program_, machine_, target.weight_budget) {
+    for (int cache = 0; cache < std::ssize(program_.caches); ++cache) {
+      caches_.emplace_back(program_, cache, options, state(), machine_.kernels);
+    }
+    for (const Graph& graph : program_.entries) entries_.push_back(compile_entry(graph));
+  }
+
+  StepResults run(int entry, const Batch& batch) override {
+    check_batch(program_, options_, entry, batch);
+    frame_.batch = &batch;
+    frame_.sequence_of.clear();
+    frame_.first_token.clear();
+    for (int index = 0; index < std::ssize(batch.sequences); ++index) {
+      frame_.first_token.push_back(static_cast<int>(frame_.sequence_of.size()));
+      frame_.sequence_of.insert(frame_.sequence_of.end(), batch.sequences[index].count, index);
+    }
+    for (const Stage& stage : entries_[entry].stages) timed(stage.name, stage.run);
+
+    const Graph& graph = program_.entries[entry];
+    StepResults results;
+    for (size_t i = 0; i < graph.results.size(); ++i) {
+      const Node& node = graph.nodes[graph.results[i]];
+      results.values.emplace_back(entries_[entry].results[i],
+                                  row_count(batch, node.rows) * node.width());
+    }
+    return results;
+  }
+
+ private:
+  struct Entry {
+    PageBuffer shared;
+    PageBuffer locals;
+    std::vector<Stage> stages;
+    std::vector<const float*> results;
+  };
+
+  Entry compile_entry(const Graph& graph) {
+    const std::vector<StageOutline> outlines = schedule(
+        graph, [&](const Node& weight) { return weights_.matrix(weight).takes_quantized_input(); });
+    const MemoryPlan memory = plan_memory(graph, outlines, options_);
+    // Whole pages keep one thread's prefetching out of another's memory.
+    const size_t local_bytes = round_up(memory.local_bytes, 4096);
+    Entry entry{PageBuffer(memory.shared_bytes, PageBuffer::Pages::Huge),
+                PageBuffer(local_bytes * machine_.pool.size())};
+    const StageContext context{program_,
+                               graph,
+                               memory,
+                               entry.shared.data(),
+                               entry.locals.data(),
+                               local_bytes,
+                               machine_,
+                               weights_,
+                               state(),
+                               caches_,
+                               frame_};
+    for (const StageOutline& outline : outlines)
+      entry.stages.push_back(make_stage(context, outline));
+    for (const ValueId result : graph.results)
+      entry.results.push_back(context.operand(Buffer{result}).row(0));
+    return entry;
+  }
+
+  Program program_;
+  PlanOptions options_;
+  Machine machine_;
+  Weights weights_;
+  std::vector<CachePages> caches_;
+  Frame frame_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+Operand StageContext::operand(Buffer buffer) const {
+  if (buffer.value == no_value) return {};
+  const Node& node = graph.nodes[buffer.value];
+  if (node.as<op::Weight>() && !buffer.quantized) {
+    return {static_cast<std::byte*>(const_cast<void*>(weights.plain(node)))};
+  }
+  const Placement& place = memory.places[buffer.index()];
+  if (place.local) return {locals + place.offset, 0, local_bytes};
+  return {shared + place.offset, place.row_bytes};
+}
+
+std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options,
+                              const CompileOptions& target) {
+  return std::make_unique<CpuPlan>(program, options, target);
+}
+
+}  // namespace myna::cpu
