@@ -1,3 +1,7 @@
+# The tests of these layers also run under the sanitizers.
+set(myna_core_layers base formats checkpoint text graph backends model engine)
+add_custom_target(core_tests)
+
 # myna_layer(NAME [LINKS target...] [EXCLUDE regex] [SOURCES file...])
 #
 # Builds every .cpp file under the calling folder into the library myna_NAME, and those of
@@ -25,5 +29,9 @@ function(myna_layer name)
     target_compile_options(test_${name} PRIVATE -O0)
     add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    if(name IN_LIST myna_core_layers)
+      add_dependencies(core_tests test_${name})
+      set_tests_properties(${name} PROPERTIES LABELS core)
+    endif()
   endif()
 endfunction()

@@ -10,5 +10,6 @@ int bench_command(CommandLine& line);
 int info_command(CommandLine& line);
 int tokenize_command(CommandLine& line);
 int pull_command(CommandLine& line);
+int selftest_command(CommandLine& line);
 
 }  // namespace myna

@@ -21,6 +21,7 @@ constexpr Command commands[] = {
     {"info", info_command, "Describe a model"},
     {"tokenize", tokenize_command, "Print the tokens of a text"},
     {"pull", pull_command, "Download a model and print its local path"},
+    {"selftest", selftest_command, "Check a device against the reference back end"},
 };
 
 void print_commands(std::FILE* stream) {

@@ -1,0 +1,69 @@
+// `myna selftest`: holds a device's operations to the reference back end.
+#include "backends/selftest/selftest.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "base/error.h"
+#include "cli/commands.h"
+
+namespace myna {
+namespace {
+
+struct Verdict {
+  bool passed = false;
+  std::string detail;
+};
+
+Verdict judge_case(Device& device, Device& reference, const selftest::Case& test) {
+  try {
+    const selftest::CaseResults actual = run_case(device, test);
+    const double error = selftest::worst_error(actual, run_case(reference, test));
+    const double allowed = allowed_error(test.precision);
+    const std::string detail = fmt::format("error {:.1e}, allowed {:.1e}", error, allowed);
+    if (error > allowed) return {false, detail};
+    if (run_case(device, test) != actual) return {false, "a second run gave other bits"};
+    return {true, detail};
+  } catch (const Error& error) {
+    return {false, error.what()};
+  }
+}
+
+}  // namespace
+
+int selftest_command(CommandLine& line) {
+  std::string device_name = "auto";
+  std::string filter;
+  DeviceOptions options;
+  bool list = false;
+  line.option("-dev, --device NAME", device_name, "The device to test: auto, cpu, cpu:avx2, cuda");
+  line.option("-t, --threads N", options.threads, "Threads on the CPU");
+  line.option("--filter TEXT", filter, "Only the cases whose name contains this");
+  line.flag("--list", list, "Print the names of the cases, and run none");
+  line.parse();
+
+  std::vector<selftest::Case> cases = selftest::all_cases();
+  std::erase_if(cases, [&](const auto& test) { return test.name.find(filter) == std::string::npos; });
+  require(!cases.empty(), "no case has \"{}\" in its name; --list prints them", filter);
+  if (list) {
+    for (const selftest::Case& test : cases) fmt::print("{}\n", test.name);
+    return 0;
+  }
+
+  const auto device = open_device(device_name, options);
+  const auto reference = open_device("reference");
+  fmt::print("Testing {}\n", device->description());
+  size_t passed = 0;
+  for (const selftest::Case& test : cases) {
+    const Verdict verdict = judge_case(*device, *reference, test);
+    fmt::print("{:<5}{}: {}\n", verdict.passed ? "ok" : "FAIL", test.name, verdict.detail);
+    // If the device takes the process down, the last line says how far it came.
+    std::fflush(stdout);
+    passed += verdict.passed ? 1 : 0;
+  }
+  fmt::print("{} of {} cases passed\n", passed, cases.size());
+  return passed == cases.size() ? 0 : 1;
+}
+
+}  // namespace myna
