@@ -15,6 +15,7 @@ stds.architecture = {
 }
 
 files["architectures"] = { std = "architecture" }
+files["tools/pins/examples"] = { std = "architecture" }
 files["tests"] = { std = "architecture" }
 files["src/model/runtime"] = { read_globals = { "native" } }
 exclude_files = { "build*", ".venv" }
