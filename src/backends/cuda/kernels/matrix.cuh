@@ -1,0 +1,269 @@
+// Decodes the blocks of matrix.h in registers, into operands for the tensor cores.
+#pragma once
+
+#include "backends/cuda/kernels/common.cuh"
+#include "backends/cuda/kernels/matrix.h"
+
+namespace myna::cuda {
+
+/// A lane's part of 16 rows by 64 columns: four pairs for each of four steps.
+using Quarter = uint32_t[4][4];
+
+/// Weights are read once, so they should not push activations out of the L1 cache.
+__device__ __forceinline__ uint4 load_streaming(const std::byte* address) {
+  uint4 words;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(address));
+  return words;
+}
+
+struct ScaleRecord {
+  uint4 record;
+  uint2 factors;
+
+  __device__ __forceinline__ void load(const Encoding& encoding, const std::byte* records,
+                                       int lane) {
+    if (encoding.record_bytes == 16) {
+      record = __ldg(reinterpret_cast<const uint4*>(records) + lane);
+    } else {
+      const uint2 words = __ldg(reinterpret_cast<const uint2*>(records) + lane);
+      record.x = words.x;
+      record.y = words.y;
+    }
+    if (encoding.byte_scales) {
+      factors =
+          __ldg(reinterpret_cast<const uint2*>(records + 32 * encoding.record_bytes) + lane / 4);
+    }
+  }
+
+  /// Calls `use(first step, steps, scales, offsets)` for each group, with the two rows as x and y.
+  template <class Use>
+  __device__ __forceinline__ void for_each_group(const Encoding& encoding, Use use) const {
+    const uint32_t words[4] = {record.x, record.y, record.z, record.w};
+    const auto reals = [&](uint32_t word) {
+      if (encoding.bf16_scales) {
+        return float2{__uint_as_float(word << 16), __uint_as_float(word & 0xffff0000U)};
+      }
+      return float2{half_value(word), half_value(word >> 16)};
+    };
+    const auto bytes = [&](int pair, float2 factor) {
+      const uint32_t word = words[pair / 2] >> pair % 2 * 16;
+      return float2{factor.x * static_cast<int8_t>(word),
+                    factor.y * static_cast<int8_t>(word >> 8)};
+    };
+    const float2 none{0, 0};
+    if (encoding.byte_scales) {
+      const float2 scale = reals(factors.x), offset = reals(factors.y);
+      if (!encoding.groups_of_16) {
+#pragma unroll
+        for (int i = 0; i < 2; ++i) use(2 * i, 2, bytes(i, scale), bytes(2 + i, offset));
+      } else if (encoding.has_offsets) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) use(i, 1, bytes(i, scale), bytes(4 + i, offset));
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) use(i, 1, bytes(i, scale), none);
+      }
+    } else if (encoding.groups_of_16) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) use(i, 1, reals(words[i]), none);
+    } else {
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        use(2 * i, 2, reals(words[i]), encoding.has_offsets ? reals(words[2 + i]) : none);
+      }
+    }
+  }
+};
+
+/// The eight codes of a word as levels plus 128, laid out as `Codes::Bytes`.
+__device__ __forceinline__ uint2 codebook_levels(const uint32_t (&levels)[4], uint32_t word) {
+  const uint32_t index = word & 0x77777777U;
+  const uint32_t upper = (word >> 1 & 0x44444444U) | 0x32103210U;
+  const auto four = [&](int shift) {
+    return __byte_perm(__byte_perm(levels[0], levels[1], index >> shift),
+                       __byte_perm(levels[2], levels[3], index >> shift), upper >> shift);
+  };
+  return {four(0), four(16)};
+}
+
+/// Three words of `Codes::Sixes` as four of `Codes::Bytes`, but for stray top bits.
+__device__ __forceinline__ uint4 spread_sixes(uint32_t a, uint32_t b, uint32_t c) {
+  return {a, b, c, (a >> 6 & 0x03030303U) | (b >> 4 & 0x0c0c0c0cU) | (c >> 2 & 0x30303030U)};
+}
+
+/// Where the lanes of a warp exchange the scales that each has decoded.
+struct ScaleExchange {
+  uint4 scales[warp_lanes];
+  uint4 offsets[warp_lanes];
+};
+
+/// Reads consecutive blocks for one warp. Each register is loaded again as soon as it has been
+/// decoded, which keeps 2 KB a warp in flight with no shared memory and no barrier.
+class BlockReader {
+ public:
+  /// The same for every encoding, so that it can run before a kernel's code branches.
+  __device__ __forceinline__ void start(const Encoding& encoding, const std::byte* block) {
+    at_ = block + lane_index() * 16;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) units_[i] = load_streaming(at_ + i * unit_bytes);
+    if (encoding.codes != Codes::Halves) {
+      scales_.load(encoding, block + encoding.records_offset(), lane_index());
+    }
+  }
+
+  __device__ __forceinline__ const std::byte* block() const { return at_ - lane_index() * 16; }
+
+  /// Calls `use(index, quarter)` four times, and moves on to the next block if there is one.
+  template <Codes codes, class Use>
+  __device__ __forceinline__ void read(const Encoding& encoding, int block_bytes, bool has_next,
+                                       ScaleExchange& exchange, Use use) {
+    constexpr int units = units_in_block(codes), ring = codes == Codes::Sixes ? 3 : 4;
+    if constexpr (codes != Codes::Halves) {
+      share_scales<codes>(encoding, exchange);
+      if (has_next)
+        scales_.load(encoding, block() + block_bytes + units * unit_bytes, lane_index());
+    }
+    const auto take = [&](int unit) {
+      const uint4 words = units_[unit % ring];
+      if (unit + ring < units) {
+        units_[unit % ring] = load_streaming(at_ + (unit + ring) * unit_bytes);
+      } else if (has_next) {
+        units_[unit % ring] = load_streaming(at_ + block_bytes + unit % ring * unit_bytes);
+      }
+      return words;
+    };
+    uint4 straddling{};
+#pragma unroll
+    for (int index = 0; index < 4; ++index) {
+      Quarter quarter;
+      unpack<codes>(encoding, index, take, straddling, quarter);
+      if constexpr (codes != Codes::Halves) apply_scales(exchange, index, quarter);
+      use(index, quarter);
+    }
+    at_ += block_bytes;
+  }
+
+ private:
+  template <Codes codes>
+  __device__ __forceinline__ void share_scales(const Encoding& encoding,
+                                               ScaleExchange& exchange) const {
+    // The nibbles of row g + 8 are decoded where they lie, four bits up.
+    const float boost = encoding.boost, lower_boost = codes == Codes::Nibbles ? boost / 16 : boost;
+    const float shrink = -0x1p-24F * boost;
+    uint32_t scales[4], offsets[4];
+    scales_.for_each_group(encoding, [&](int step, int steps, float2 scale, float2 offset) {
+      scales[step] = scales[step + steps - 1] = pack_halves(scale.x * boost, scale.y * lower_boost);
+      offsets[step] = offsets[step + steps - 1] =
+          pack_halves((scale.x * encoding.zero_point + offset.x) * shrink,
+                      (scale.y * encoding.zero_point + offset.y) * shrink);
+    });
+    __syncwarp();
+    exchange.scales[exchange_slot(lane_index() % 4)] = {scales[0], scales[1], scales[2], scales[3]};
+    exchange.offsets[exchange_slot(lane_index() % 4)] = {offsets[0], offsets[1], offsets[2],
+                                                         offsets[3]};
+    __syncwarp();
+  }
+
+  /// Free of bank conflicts both when lanes write their own and when four read the same.
+  static __device__ __forceinline__ int exchange_slot(int quarter) {
+    return quarter * 8 + (lane_index() / 4 ^ quarter * 2);
+  }
+
+  static __device__ __forceinline__ void apply_scales(const ScaleExchange& exchange, int index,
+                                                      Quarter& quarter) {
+    const uint4 scale_words = exchange.scales[exchange_slot(index)];
+    const uint4 offset_words = exchange.offsets[exchange_slot(index)];
+    const auto* scales = reinterpret_cast<const __half2*>(&scale_words);
+    const auto* offsets = reinterpret_cast<const __half2*>(&offset_words);
+#pragma unroll
+    for (int step = 0; step < 4; ++step) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        auto& pair = reinterpret_cast<__half2&>(quarter[step][i]);
+        pair = i % 2 ? __hfma2(pair, __high2half2(scales[step]), __high2half2(offsets[step]))
+                     : __hfma2(pair, __low2half2(scales[step]), __low2half2(offsets[step]));
+      }
+    }
+  }
+
+  template <Codes codes, class Take>
+  static __device__ __forceinline__ void unpack(const Encoding& encoding, int index, Take take,
+                                                uint4& straddling, Quarter& quarter) {
+    const auto from_bytes = [&](int step, uint32_t first, uint32_t second) {
+      const auto odd = [](uint32_t word) {
+        return codes == Codes::Sixes ? word >> 8 & 0x003f003fU : __byte_perm(word, 0, 0x4341);
+      };
+      constexpr uint32_t mask = codes == Codes::Sixes ? 0x003f003fU : 0x00ff00ffU;
+      set_step(quarter[step], {first & mask, odd(first), second & mask, odd(second)});
+    };
+    if constexpr (codes == Codes::Halves) {
+#pragma unroll
+      for (int step = 0; step < 4; ++step) set_step(quarter[step], take(index * 4 + step));
+    } else if constexpr (codes == Codes::Bytes || codes == Codes::Sixes) {
+      uint4 low, high;
+      if constexpr (codes == Codes::Bytes) {
+        low = take(index * 2);
+        high = take(index * 2 + 1);
+      } else if (index % 2 == 0) {
+        const uint4 words = take(index / 2 * 3);
+        straddling = take(index / 2 * 3 + 1);
+        low = spread_sixes(words.x, words.y, words.z);
+        high = spread_sixes(words.w, straddling.x, straddling.y);
+      } else {
+        const uint4 words = take(index / 2 * 3 + 2);
+        low = spread_sixes(straddling.z, straddling.w, words.x);
+        high = spread_sixes(words.y, words.z, words.w);
+      }
+      from_bytes(0, low.x, low.y);
+      from_bytes(1, low.z, low.w);
+      from_bytes(2, high.x, high.y);
+      from_bytes(3, high.z, high.w);
+    } else {
+      const uint4 unit = take(index);
+      const uint32_t words[4] = {unit.x, unit.y, unit.z, unit.w};
+#pragma unroll
+      for (int step = 0; step < 4; ++step) {
+        const uint32_t word = words[step];
+        if constexpr (codes == Codes::Codebook) {
+          const uint2 levels = codebook_levels(encoding.levels, word);
+          from_bytes(step, levels.x, levels.y);
+        } else {
+          set_step(quarter[step], {word & 0x000f000fU, word & 0x00f000f0U, word >> 8 & 0x000f000fU,
+                                   word >> 8 & 0x00f000f0U});
+        }
+      }
+    }
+  }
+
+  static __device__ __forceinline__ void set_step(uint32_t (&pairs)[4], uint4 words) {
+    pairs[0] = words.x;
+    pairs[1] = words.y;
+    pairs[2] = words.z;
+    pairs[3] = words.w;
+  }
+
+  const std::byte* at_;
+  uint4 units_[4];
+  ScaleRecord scales_;
+};
+
+template <Codes value>
+struct CodesConstant {
+  static constexpr Codes codes = value;
+};
+
+/// Calls `body` with a CodesConstant, so that each inner loop is compiled for one kind of codes.
+template <class Body>
+__device__ __forceinline__ void with_codes(Codes codes, Body body) {
+  switch (codes) {
+    case Codes::Nibbles: body(CodesConstant<Codes::Nibbles>{}); break;
+    case Codes::Sixes: body(CodesConstant<Codes::Sixes>{}); break;
+    case Codes::Bytes: body(CodesConstant<Codes::Bytes>{}); break;
+    case Codes::Codebook: body(CodesConstant<Codes::Codebook>{}); break;
+    case Codes::Halves: body(CodesConstant<Codes::Halves>{}); break;
+  }
+}
+
+}  // namespace myna::cuda

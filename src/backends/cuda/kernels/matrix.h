@@ -1,0 +1,86 @@
+// The one layout in which all matrices but F32 ones are kept on the device.
+//
+// A matrix is [tile of 16 rows][block of 256 columns], padded with zeros. A warp reads a block in
+// units of 512 bytes, 16 to a lane, and finds there the very values that the tensor cores want from
+// that lane. With g = lane / 4 and t = lane % 4, each step of 16 columns takes four pairs from it:
+//
+//     row g, columns 2t and 2t + 1;  row g + 8, the same;  then both again 8 columns on
+//
+// The codes are followed by a record for each lane, with the scales of rows g and g + 8 in quarter
+// t of the block, and then, where those are bytes, by the F16 factors of each pair of rows.
+#pragma once
+
+#include "backends/cuda/kernels/launch.h"
+
+namespace myna::cuda {
+
+inline constexpr int tile_rows = 16;
+inline constexpr int block_columns = 256;
+inline constexpr int unit_bytes = 512;
+
+/// A pair's two codes lie 16 bits apart, so that one mask turns them into two F16s.
+enum class Codes : uint8_t {
+  Nibbles,   ///< A word a step: its pairs from bits 0, 4, 8 and 12.
+  Codebook,  ///< A word a step: nibbles 0 and 2 are a pair, then 1 and 3, 4 and 6, 5 and 7.
+  Sixes,     ///< As Bytes, but each fourth word is spread over the top bits of the three before it.
+  Bytes,     ///< Two words a step: their pairs from bits 0 and 8.
+  Halves,    ///< F16 values, without scales.
+};
+
+MYNA_ANYWHERE constexpr int units_in_block(Codes codes) {
+  return codes == Codes::Halves ? 16 : codes == Codes::Bytes ? 8 : codes == Codes::Sixes ? 6 : 4;
+}
+
+/// A record lists its scales and then its offsets; each list alternates between the two rows.
+struct Encoding {
+  Codes codes = Codes::Halves;
+  bool groups_of_16 = false;  ///< Otherwise of 32.
+  bool byte_scales = false;   ///< Otherwise 16-bit floats.
+  bool has_offsets = false;
+  bool bf16_scales = false;
+  uint8_t record_bytes = 0;  ///< 0, 8 or 16.
+  float zero_point = 0;
+  /// Kernels read a code as a subnormal F16, code * 2^-24, which spares them a conversion. They
+  /// multiply scales by this power of two, which takes the largest close to the top of F16's range.
+  float boost = 0x1p24F;
+  uint32_t levels[4] = {};  ///< The codebook, plus 128.
+
+  /// What a product with the decoded F16s must be multiplied by.
+  MYNA_ANYWHERE float correction() const { return 0x1p24F / boost; }
+  MYNA_ANYWHERE int records_offset() const { return units_in_block(codes) * unit_bytes; }
+  MYNA_ANYWHERE int factors_offset() const { return records_offset() + 32 * record_bytes; }
+  MYNA_ANYWHERE int block_bytes() const { return factors_offset() + (byte_scales ? 64 : 0); }
+};
+
+/// One matrix, or a stack of them.
+struct Matrix {
+  const std::byte* data = nullptr;
+  const float* floats = nullptr;  ///< In place of `data`: plain F32 rows.
+  int rows = 0;
+  int columns = 0;
+  int count = 1;
+  Encoding encoding;
+
+  MYNA_ANYWHERE int tiles() const { return divide_up(rows, tile_rows); }
+  MYNA_ANYWHERE int blocks() const { return divide_up(columns, block_columns); }
+  MYNA_ANYWHERE int64_t tile_bytes() const { return int64_t{blocks()} * encoding.block_bytes(); }
+  MYNA_ANYWHERE const std::byte* tile(int member, int index) const {
+    return data + (int64_t{member} * tiles() + index) * tile_bytes();
+  }
+  Region region() const {
+    if (floats) return {reinterpret_cast<const std::byte*>(floats), int64_t{rows} * columns * 4};
+    return {data, tiles() * tile_bytes()};
+  }
+};
+
+/// A matrix with its bias, which may be null.
+struct Projection {
+  Matrix matrix;
+  const float* bias = nullptr;
+
+  MYNA_ANYWHERE const float* bias_of(int member) const {
+    return bias ? bias + int64_t{member} * matrix.rows : nullptr;
+  }
+};
+
+}  // namespace myna::cuda

@@ -1,0 +1,177 @@
+// Products of activations with weight matrices. There are three families:
+//
+//   streamed  a few rows; bound by memory. Runs any shape on any card.
+//   tiled     many rows, on Hopper's warpgroup instructions.
+//   exact     F32 matrices, in F32 arithmetic.
+#pragma once
+
+#include "backends/cuda/kernels/matrix.h"
+#include "backends/cuda/kernels/operands.h"
+
+namespace myna::cuda {
+
+/// Matrices that take the same input.
+struct Projections {
+  static constexpr int most = 4;
+  Projection items[most];
+  Output outputs[most];
+  int count = 0;
+  /// If set, the one or two products are the arguments of `activation`, and there is one output.
+  bool activated = false;
+  Activation activation;
+  Residual residual;  ///< Only with one output.
+
+  MYNA_ANYWHERE int output_count() const { return activated ? 1 : count; }
+};
+
+/// Chooses experts from their logits: scores them, takes the best by score plus bias, and makes
+/// shares of those scores.
+struct Router {
+  static constexpr int most_experts = 1024, most_used = 32;
+  enum class Scores { Logits, Softmax, Sigmoid };
+  enum class Shares { Scores, Normalized, Softmax };
+  Floats logits;
+  int experts = 0;
+  Scores scores = Scores::Logits;
+  const float* bias = nullptr;
+  Shares shares = Shares::Scores;
+  float epsilon = 0;  ///< Added to the sum that normalizes.
+  float factor = 1;
+};
+
+/// Either choices and shares, or a router that finds them.
+struct Routing {
+  int used = 0;
+  Integers choices;
+  Floats shares;
+  Router router;
+};
+
+// ---- Streamed
+
+struct StreamedProduct {
+  Region ahead;
+  Floats x;
+  InputNorm norm;
+  int rows = 0;
+  Projections projections;  ///< With plain outputs.
+};
+Launch launch_of(const StreamedProduct& product, const Hardware& hardware);
+
+/// The first half of each row's experts. A shared expert counts as one more choice.
+struct StreamedHidden {
+  Region ahead;
+  Floats x;
+  InputNorm norm;
+  int rows = 0;
+  Routing routing;
+  int arguments = 0;  ///< Of the activation: gate and up, or up alone.
+  Projection routed[2];
+  Projection shared[2];  ///< Has no rows if there is no shared expert.
+  Activation activation;
+  Strided<float> hidden;  ///< That of each choice in turn.
+};
+Launch launch_of(const StreamedHidden& product, const Hardware& hardware);
+
+/// The second half. It must directly follow the first, since it reads the routing before it waits.
+struct StreamedMix {
+  Region ahead;
+  Floats hidden;
+  int rows = 0;
+  Routing routing;
+  Projection routed;
+  Projection shared;
+  Floats shared_logit;  ///< If not null, its sigmoid is the shared expert's share.
+  Residual residual;
+  Strided<float> output;
+};
+Launch launch_of(const StreamedMix& product, const Hardware& hardware);
+
+// ---- Tiled
+
+/// Consecutive staged rows that one expert takes.
+struct RowGroup {
+  int expert;
+  int first;  ///< A multiple of 8.
+  int count;  ///< 0 for groups past the last.
+};
+
+struct TiledProduct {
+  Staged x;
+  int rows = 0;
+  Projections projections;
+  // For experts, whose outputs have a row for each row of x.
+  const RowGroup* groups = nullptr;
+  int group_count = 0;
+  int group_rows = 0;  ///< From `tile_height`.
+};
+Launch launch_of(const TiledProduct& product, const Hardware& hardware);
+
+/// The rows that one block should take, where about this many share a matrix.
+int tile_height(int rows);
+
+/// Orders the pairs of row and choice by expert.
+struct SortChoices {
+  Integers choices;
+  int rows = 0;
+  int used = 0;
+  int experts = 0;
+  int group_rows = 0;
+  int group_count = 0;
+  RowGroup* groups = nullptr;
+  int* places = nullptr;  ///< For each pair its sorted row, or -1.
+};
+Launch launch_of(const SortChoices& sort, const Hardware& hardware);
+
+struct Route {
+  Router router;
+  int rows = 0;
+  int used = 0;
+  int64_t* choices = nullptr;
+  float* shares = nullptr;
+};
+Launch launch_of(const Route& route, const Hardware& hardware);
+
+/// Converts rows for the tiled product. With `places`, each goes to `copies` sorted rows.
+struct StageRows {
+  Floats x;
+  InputNorm norm;
+  int rows = 0;
+  int width = 0;
+  Staged staged;
+  const int* places = nullptr;
+  int copies = 1;
+};
+Launch launch_of(const StageRows& stage, const Hardware& hardware);
+
+/// Sums the results of each row's experts, in the order of its choices.
+struct MixExperts {
+  Floats results;
+  const int* places = nullptr;  ///< Null if the results are in the order of the pairs.
+  Routing routing;              ///< Without a router.
+  int experts = 0;
+  int rows = 0;
+  int width = 0;
+  Floats shared;  ///< May be null, as may the logit of its share.
+  Floats shared_logit;
+  Residual residual;
+  Strided<float> output;
+};
+Launch launch_of(const MixExperts& mix, const Hardware& hardware);
+
+// ---- Exact
+
+struct ExactProduct {
+  Region ahead;
+  Floats x;
+  InputNorm norm;
+  int rows = 0;
+  Projections projections;  ///< With plain outputs, and not activated.
+  // For experts: rows are pairs of a row of `choices` and one of its `used` entries.
+  Integers choices;
+  int used = 1;
+  int rows_per_input = 1;
+};
+Launch launch_of(const ExactProduct& product, const Hardware& hardware);
+
+}  // namespace myna::cuda

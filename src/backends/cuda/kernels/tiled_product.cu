@@ -1,0 +1,287 @@
+// Products of many rows on Hopper. A thread block multiplies 128 matrix rows by up to 128 input
+// rows. Weights go from global memory through registers, where they are decoded, straight into the
+// warpgroup instruction, so they are never stored as F16. Inputs arrive by bulk copies.
+//
+// Two blocks share a multiprocessor. Of their four warpgroups some decode, or write results, while
+// others keep the tensor cores busy. Where that leaves too few blocks, a cluster splits the columns
+// and adds its parts, in a fixed order, through shared memory.
+#include "backends/cuda/kernels/expression.cuh"
+#include "backends/cuda/kernels/matrix.cuh"
+#include "backends/cuda/kernels/products.h"
+#include "backends/cuda/kernels/warpgroup.cuh"
+
+namespace myna::cuda {
+namespace {
+
+constexpr int tiled_warps = 8;
+constexpr int tiled_threads = tiled_warps * warp_lanes;
+constexpr int tile_width = tiled_warps * tile_rows;
+constexpr int staged_row_bytes = 128;
+
+constexpr int stages_for(int height) { return height == 128 ? 6 : 8; }
+
+MYNA_ANYWHERE bool is_gated(const Projections& projections) {
+  return projections.activated && projections.count == 2;
+}
+
+/// In a gated product each warpgroup takes one matrix.
+MYNA_ANYWHERE int outputs_in_block(const Projections& projections) {
+  return is_gated(projections) ? tile_width / 2 : tile_width;
+}
+
+MYNA_ANYWHERE int blocks_across(const Projections& projections, int output) {
+  const int width = projections.items[output].matrix.rows;
+  return divide_up(projections.outputs[output].staged.data ? round_up(width, block_columns) : width,
+                   outputs_in_block(projections));
+}
+
+#ifdef MYNA_WARPGROUPS
+
+/// A ring of quarters of the input in shared memory, which the block's first thread fills.
+template <int height, int stages>
+class InputRing {
+ public:
+  struct Barriers {
+    PhaseBarrier filled[stages], emptied[stages];
+  };
+
+  __device__ __forceinline__ InputRing(std::byte* memory, Barriers& barriers, const Staged& x,
+                                       const RowGroup& rows, int first_block, int blocks)
+      : memory_(memory),
+        barriers_(barriers),
+        source_(x.data + (int64_t{first_block} * 4 * x.rows + rows.first) * 64),
+        source_stride_(x.rows * 64),
+        bytes_(round_up(rows.count, 8) * staged_row_bytes),
+        quarters_(blocks * 4) {}
+
+  static __device__ __forceinline__ void initialize(Barriers& barriers) {
+    if (threadIdx.x >= stages) return;
+    barriers.filled[threadIdx.x].initialize(1);
+    barriers.emptied[threadIdx.x].initialize(tiled_warps);
+    publish_shared_memory();
+  }
+
+  __device__ __forceinline__ void start() {
+    if (threadIdx.x == 0) {
+      for (int quarter = 0; quarter < min(stages, quarters_); ++quarter) fill(quarter);
+    }
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ uint64_t acquire(unsigned quarter) {
+    barriers_.filled[quarter % stages].wait(quarter / stages);
+    return describe_rows(stage(quarter));
+  }
+
+  /// Refills lag behind, so that the first warp seldom has to wait for the others.
+  __device__ __forceinline__ void release(unsigned quarter) {
+    constexpr int lag = 2;
+    if (lane_index() == 0) barriers_.emptied[quarter % stages].arrive();
+    if (threadIdx.x == 0 && quarter >= lag && quarter - lag + stages < quarters_) {
+      barriers_.emptied[(quarter - lag) % stages].wait((quarter - lag) / stages);
+      fill(quarter - lag + stages);
+    }
+    __syncwarp();
+  }
+
+ private:
+  __device__ __forceinline__ std::byte* stage(unsigned quarter) const {
+    return memory_ + quarter % stages * (height * staged_row_bytes);
+  }
+
+  __device__ __forceinline__ void fill(unsigned quarter) {
+    barriers_.filled[quarter % stages].arrive_with_copy(
+        stage(quarter), source_ + int64_t{source_stride_} * quarter, bytes_);
+  }
+
+  std::byte* memory_;
+  Barriers& barriers_;
+  const uint16_t* source_;
+  int source_stride_, bytes_, quarters_;
+};
+
+template <int height>
+__device__ __forceinline__ void multiply_quarter(float (&sums)[height / 2], Quarter& quarter,
+                                                 uint64_t inputs, bool half_full) {
+  const auto for_steps = [&](auto multiply) {
+    pin(sums);
+    begin_products();
+#pragma unroll
+    for (int step = 0; step < 4; ++step) multiply(quarter[step], inputs + 2 * step);
+    finish_products();
+    pin(sums);
+  };
+  pin(quarter);
+  if constexpr (height == 16) {
+    for_steps([&](const auto& a, uint64_t b) { multiply_16(sums, a, b); });
+  } else if (height == 64 || half_full) {
+    for_steps([&](const auto& a, uint64_t b) { multiply_64(sums, a, b); });
+  } else if constexpr (height == 128) {
+    for_steps([&](const auto& a, uint64_t b) { multiply_128(sums, a, b); });
+  }
+}
+
+/// The padding spreads the lanes that write a column over the banks.
+constexpr int result_stride = tile_width + 4;
+
+__device__ __forceinline__ void write_results(const Projections& projections, int output,
+                                              const RowGroup& rows, int first,
+                                              const float* results) {
+  const Projection* items = projections.items + output;
+  const bool gated = is_gated(projections);
+  const int lanes = outputs_in_block(projections) / 4, rows_at_once = tiled_threads / lanes;
+  const int offset = threadIdx.x % lanes * 4, column = first + offset, width = items->matrix.rows;
+  const auto bias_of = [&](int part) {
+    const float* bias = items[part].bias_of(rows.expert);
+    return bias ? load_four(bias, column, width) : float4{};
+  };
+  const float4 biases[2] = {bias_of(0), gated ? bias_of(1) : float4{}};
+  const auto total = [&](int row, int part) {
+    const float* at = results + row * result_stride + part * tile_width / 2 + offset;
+    if (gridDim.z == 1) return *reinterpret_cast<const float4*>(at) + biases[part];
+    float4 sum = biases[part];
+#pragma unroll 4
+    for (int rank = 0; rank < gridDim.z; ++rank) sum = sum + load_from_block(at, rank);
+    return sum;
+  };
+
+  // The loads of several residuals are in flight together.
+  constexpr int together = 4;
+  const Residual& residual = projections.residual;
+  const int stride = rows_at_once * gridDim.z;
+#pragma unroll 1
+  for (int start = threadIdx.x / lanes * gridDim.z + blockIdx.z; start < rows.count;
+       start += together * stride) {
+    float4 added[together] = {};
+#pragma unroll
+    for (int i = 0; i < together; ++i) {
+      const int row = start + i * stride;
+      if (residual.rows.data && row < rows.count) {
+        added[i] = load_four(residual.rows.row(rows.first + row), column, width);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < together; ++i) {
+      const int row = start + i * stride;
+      if (row >= rows.count) break;
+      float4 values = total(row, 0);
+      if (projections.activated) {
+        values = activate(projections.activation, values, gated ? total(row, 1) : float4{});
+      }
+      store_four(projections.outputs[output], rows.first + row, column, width,
+                 values * residual.factor + added[i]);
+    }
+  }
+}
+
+#endif
+
+template <int height, int stages>
+__global__ void __launch_bounds__(tiled_threads, 2)
+    tiled_product([[maybe_unused]] const __grid_constant__ TiledProduct product) {
+#ifdef MYNA_WARPGROUPS
+  using Ring = InputRing<height, stages>;
+  extern __shared__ __align__(16) std::byte shared[];
+  __shared__ typename Ring::Barriers barriers;
+  __shared__ ScaleExchange exchanges[tiled_warps];
+  const Projections& projections = product.projections;
+
+  // Neighbouring blocks share their weights, or for experts their inputs. Groups were sorted at
+  // least two kernels ago.
+  RowGroup rows{0, static_cast<int>(blockIdx.x) * height, 0};
+  rows.count = min(height, product.rows - rows.first);
+  if (product.groups) rows = product.groups[blockIdx.y];
+  if (rows.count == 0) return take_turn();
+  int output = 0, across = product.groups ? blockIdx.x : blockIdx.y;
+  while (across >= blocks_across(projections, output))
+    across -= blocks_across(projections, output++);
+
+  // The shuffle tells the compiler that the whole warp has the same value.
+  const int warp = __shfl_sync(all_lanes, warp_index(), 0);
+  const bool gated = is_gated(projections);
+  const Matrix& matrix = projections.items[output + (gated ? warp / 4 : 0)].matrix;
+  const Encoding& encoding = matrix.encoding;
+  const int first = across * outputs_in_block(projections);
+  const int tile = min(first / tile_rows + (gated ? warp % 4 : warp), matrix.tiles() - 1);
+  const int first_block = blockIdx.z * matrix.blocks() / gridDim.z;
+  const int blocks = (blockIdx.z + 1) * matrix.blocks() / gridDim.z - first_block;
+  const int block_bytes = encoding.block_bytes();
+  constexpr int blocks_ahead = height == 128 ? 2 : 4;
+  BlockReader reader;
+  reader.start(encoding, matrix.tile(rows.expert, tile) + first_block * block_bytes);
+  if (lane_index() == 0) prefetch_run(reader.block(), min(blocks, blocks_ahead) * block_bytes);
+  std::byte* memory = align_for_swizzle(shared);
+  Ring ring(memory, barriers, product.x, rows, first_block, blocks);
+  Ring::initialize(barriers);
+  __syncthreads();
+
+  take_turn();
+  ring.start();
+  float sums[height / 2] = {};
+  with_codes(encoding.codes, [&](auto kind) {
+#pragma unroll 1
+    for (int block = 0; block < blocks; ++block) {
+      if (lane_index() == 0 && block + blocks_ahead < blocks) {
+        prefetch_run(reader.block() + blocks_ahead * block_bytes, block_bytes);
+      }
+      reader.read<decltype(kind)::codes>(encoding, block_bytes, block + 1 < blocks, exchanges[warp],
+                                         [&](int index, Quarter& quarter) {
+                                           multiply_quarter<height>(sums, quarter,
+                                                                    ring.acquire(block * 4 + index),
+                                                                    rows.count <= 64);
+                                           ring.release(block * 4 + index);
+                                         });
+    }
+  });
+
+  __syncthreads();
+  auto* results = reinterpret_cast<float*>(memory);
+  float* own = results + lane_index() % 4 * 2 * result_stride + warp * tile_rows + lane_index() / 4;
+  const float correction = encoding.correction();
+#pragma unroll
+  for (int i = 0; i < height / 2; ++i) {
+    own[(i / 4 * 8 + i % 2) * result_stride + i % 4 / 2 * 8] = sums[i] * correction;
+  }
+  gridDim.z > 1 ? synchronize_cluster() : __syncthreads();
+  write_results(projections, output, rows, first, results);
+  // No block may leave while another still reads its memory.
+  if (gridDim.z > 1) synchronize_cluster();
+#endif
+}
+
+template <int height>
+Launch launch_with_height(const TiledProduct& product, dim3 grid) {
+  constexpr int stages = stages_for(height), alignment = 1024;
+  return make_launch(product.groups ? "experts, tiled" : "linear, tiled",
+                     tiled_product<height, stages>, product, grid, tiled_threads,
+                     stages * height * staged_row_bytes + alignment);
+}
+
+}  // namespace
+
+int tile_height(int rows) { return rows <= 16 ? 16 : rows <= 64 ? 64 : 128; }
+
+Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
+  const Projections& projections = product.projections;
+  int across = 0;
+  for (int i = 0; i < projections.output_count(); ++i) across += blocks_across(projections, i);
+  const int height = product.groups ? product.group_rows : tile_height(product.rows);
+  dim3 grid(across, product.group_count);
+  if (!product.groups) {
+    grid = dim3(divide_up(product.rows, height), across);
+    const int most_splits = std::min(tuning("SPLITS", 8), projections.items[0].matrix.blocks());
+    const int room = tuning("FILL", 200) * hardware.multiprocessors / 100;
+    while (static_cast<int>(grid.z) * 2 <= most_splits &&
+           static_cast<int>(grid.x * grid.y * grid.z) * 2 <= room) {
+      grid.z *= 2;
+    }
+  }
+  Launch launch = height == 16   ? launch_with_height<16>(product, grid)
+                  : height == 64 ? launch_with_height<64>(product, grid)
+                                 : launch_with_height<128>(product, grid);
+  launch.cluster_depth = static_cast<int>(grid.z);
+  if (!product.groups) launch.weights = projections.items[0].matrix.region();
+  return launch;
+}
+
+}  // namespace myna::cuda
