@@ -1,6 +1,7 @@
 // Reading and writing the bit fields of a block.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "formats/unaligned.h"
@@ -68,5 +69,23 @@ void copy_adding(const From* __restrict from, int addend, To* __restrict to) {
 #pragma omp simd
   for (int i = 0; i < count; ++i) to[i] = static_cast<To>(from[i] + addend);
 }
+
+/// Six-bit signed scales, stored with 32 added, in two fields.
+template <BitField low, BitField high>
+struct BiasedScales {
+  static void read(const uint8_t* block, int8_t* scales) {
+    std::array<uint8_t, low.count> biased;
+    read_bits<low>(block, biased.data());
+    read_bits<high>(block, biased.data());
+    copy_adding<low.count>(biased.data(), -32, scales);
+  }
+
+  static void write(const int8_t* scales, uint8_t* block) {
+    std::array<uint8_t, low.count> biased;
+    copy_adding<low.count>(scales, 32, biased.data());
+    write_bits<low>(biased.data(), block);
+    write_bits<high>(biased.data(), block);
+  }
+};
 
 }  // namespace myna::formats

@@ -207,7 +207,6 @@ void BlockFitter::fit_group_scales(const Group* groups, const Line* lines,
 
 void BlockFitter::fit(const BlockValues& input, const IntegerRun& run) const {
   const BlockWeights weights = error_weights(input);
-  // Without group scales, a block has one line.
   const int length = form_.group_values;
   std::array<Group, max_block_groups> groups{};
   std::array<Line, max_block_groups> lines;
@@ -216,9 +215,12 @@ void BlockFitter::fit(const BlockValues& input, const IntegerRun& run) const {
     lines[i] = form_.has_offsets ? fit_scale_and_offset(groups[i]) : fit_scale(groups[i]);
   }
   if (form_.group_scale_bits) return fit_group_scales(groups.data(), lines.data(), run);
-  run.scales[0] = scale_to_f16(lines[0].scale);
-  run.offset_scales[0] = scale_to_f16(lines[0].offset);
-  choose_codes(groups[0], {from_f16(run.scales[0]), from_f16(run.offset_scales[0])}, run.codes);
+  for (int i = 0; i < input.count / length; ++i) {
+    run.scales[i] = scale_to_f16(lines[i].scale);
+    run.offset_scales[i] = scale_to_f16(lines[i].offset);
+    choose_codes(groups[i], {from_f16(run.scales[i]), from_f16(run.offset_scales[i])},
+                 run.codes + i * length);
+  }
 }
 
 }  // namespace myna::formats

@@ -43,27 +43,21 @@ struct Q3_KBlock {
   static constexpr FitLimits limits{.signed_group_scale_bits = 6};
   static constexpr BitField high{.offset = 0, .count = 256, .width = 1, .run = 32, .shift = 2};
   static constexpr BitField low{.offset = 32, .count = 256, .width = 2, .run = 32};
-  static constexpr BitField scale_low{.offset = 96, .count = 16, .width = 4, .run = 8};
-  static constexpr BitField scale_high{
-      .offset = 104, .count = 16, .width = 2, .run = 4, .shift = 4};
+  using Scales =
+      BiasedScales<BitField{.offset = 96, .count = 16, .width = 4, .run = 8},
+                   BitField{.offset = 104, .count = 16, .width = 2, .run = 4, .shift = 4}>;
 
   static void unpack(const uint8_t* block, const IntegerRun& run) {
     read_bits<low>(block, run.codes);
     read_bits<high>(block, run.codes);
-    std::array<uint8_t, 16> biased;
-    read_bits<scale_low>(block, biased.data());
-    read_bits<scale_high>(block, biased.data());
-    copy_adding<16>(biased.data(), -32, run.group_scales);
+    Scales::read(block, run.group_scales);
     run.scales[0] = load<uint16_t>(block + 108);
   }
 
   static void pack(const IntegerRun& run, uint8_t* block) {
     write_bits<low>(run.codes, block);
     write_bits<high>(run.codes, block);
-    std::array<uint8_t, 16> biased;
-    copy_adding<16>(run.group_scales, 32, biased.data());
-    write_bits<scale_low>(biased.data(), block);
-    write_bits<scale_high>(biased.data(), block);
+    Scales::write(run.group_scales, block);
     store(block + 108, run.scales[0]);
   }
 };

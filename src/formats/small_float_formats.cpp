@@ -100,6 +100,23 @@ struct Nvfp4Block {
   }
 };
 
+/// Two F16 scales, then codes as NVFP4 has them.
+struct ScaledFp4Block {
+  static constexpr BlockSize size{32, 20};
+  static constexpr IntegerForm form = Nvfp4Block::form;
+  static constexpr BitField codes{.offset = 4, .count = 32, .width = 4, .run = 8};
+
+  static void unpack(const uint8_t* block, const IntegerRun& run) {
+    std::memcpy(run.scales, block, 4);
+    read_bits<codes>(block, run.codes);
+  }
+
+  static void pack(const IntegerRun& run, uint8_t* block) {
+    std::memcpy(block, run.scales, 4);
+    write_bits<codes>(run.codes, block);
+  }
+};
+
 void decode_e4m3(const std::byte* __restrict data, int64_t count, float* __restrict values) {
   for (int64_t i = 0; i < count; ++i) values[i] = from_e4m3(static_cast<uint8_t>(data[i]));
 }
@@ -136,6 +153,7 @@ std::span<const Format> small_float_formats() {
   static constexpr std::array formats{
       integer_format<Mxfp4Block>(TensorType::MXFP4, "MXFP4"),
       integer_format<Nvfp4Block>(TensorType::NVFP4, "NVFP4"),
+      integer_format<ScaledFp4Block>(TensorType::SCALED_FP4, "SCALED_FP4"),
       Format{TensorType::F8_E4M3, "F8_E4M3", 1, 1, decode_e4m3, encode_e4m3},
       Format{TensorType::MXFP8, "MXFP8", mxfp8_size.values, mxfp8_size.bytes, decode_mxfp8,
              encode_mxfp8},

@@ -51,6 +51,7 @@ enum class TensorType : uint32_t {
   IQ1_XS = 64,
   IQ1_XXS = 65,
   IQ1_XXXS = 66,
+  SCALED_FP4 = 128,  ///< Never in a file: NVFP4 with its tensor's scale folded into its blocks.
 };
 
 /// A run of values as small integers and scales, each array in the order of the values:
@@ -77,7 +78,7 @@ struct IntegerForm {
   int group_scale_bits = 0;
   bool has_offsets = false;
   bool bf16_scales = false;          ///< For scales that F16 cannot hold.
-  const int8_t* codebook = nullptr;  ///< 16 levels, with 4-bit codes.
+  const int8_t* codebook = nullptr;  ///< 16 levels, with codes of up to 4 bits.
   float factor = 1;                  ///< A power of two that F16 scales could not always absorb.
   /// `count` values, a whole number of blocks.
   void (*unpack)(const std::byte* blocks, int64_t count, const IntegerRun& run);
@@ -100,6 +101,7 @@ struct Format {
 
 const Format& format_of(TensorType type);
 std::span<const Format* const> all_formats();
+/// This and the next know only the types that a file can hold.
 std::optional<TensorType> tensor_type_with_id(uint32_t id);
 /// Ignores case.
 std::optional<TensorType> tensor_type_named(std::string_view name);

@@ -53,7 +53,7 @@ TEST(Decode, MatchesPublishedBlocks) {
   for (const Json& entry : vectors["types"]) {
     SCOPED_TRACE(entry["name"].get<std::string>());
     const auto type = tensor_type_with_id(entry["id"]);
-    if (!type) continue;
+    ASSERT_TRUE(type);
     const Format& format = format_of(*type);
     EXPECT_EQ(format.name, entry["name"].get<std::string>());
     EXPECT_EQ(format.block_values, entry["block_values"].get<int>());
@@ -88,7 +88,7 @@ TEST(Decode, AgreesWithIntegerFormOnRandomUnalignedBlocks) {
 TEST(TensorType, IsFoundByNameOrId) {
   EXPECT_EQ(tensor_type_named("q4_k"), TensorType::Q4_K);
   EXPECT_EQ(tensor_type_named("Q4"), std::nullopt);
-  for (const uint32_t unused : {4U, 5U, 31U, 38U, 44U, 67U, ~0U}) {
+  for (const uint32_t unused : {4U, 5U, 31U, 38U, 44U, 67U, 128U, ~0U}) {
     EXPECT_EQ(tensor_type_with_id(unused), std::nullopt);
   }
 }

@@ -45,15 +45,25 @@ std::vector<const Format*> writable_float_formats() {
   return formats;
 }
 
-TEST(Encode, StaysWithinTheErrorOfEachFormat) {
+/// On normally distributed values.
+double error_bound(const Format& format) {
   const std::map<std::string_view, double> bounds{
-      {"F64", 0},      {"F32", 0},       {"F16", 0.00025}, {"BF16", 0.002}, {"Q8_0", 0.0057},
-      {"Q6_K", 0.018}, {"Q5_K", 0.036},  {"Q5_1", 0.036},  {"Q5_0", 0.042}, {"Q4_K", 0.072},
-      {"Q4_1", 0.074}, {"Q4_0", 0.085},  {"Q3_K", 0.15},   {"Q2_K", 0.28},  {"MXFP4", 0.118},
-      {"NVFP4", 0.1},  {"MXFP8", 0.028}, {"F8_E4M3", 0.04}};
+      {"F64", 0},        {"F32", 0},          {"F16", 0.00025},     {"BF16", 0.002},
+      {"Q8_0", 0.0057},  {"Q6_K", 0.018},     {"Q5_K", 0.036},      {"Q5_1", 0.036},
+      {"Q5_0", 0.042},   {"Q4_K", 0.072},     {"Q4_1", 0.074},      {"Q4_0", 0.085},
+      {"Q3_K", 0.15},    {"Q2_K", 0.28},      {"MXFP4", 0.118},     {"NVFP4", 0.1},
+      {"MXFP8", 0.028},  {"F8_E4M3", 0.04},   {"IQ4_NL", 0.075},    {"IQ4_XS", 0.076},
+      {"IQ3_S", 0.134},  {"IQ3_XXS", 0.183},  {"IQ2_S", 0.246},     {"IQ2_XS", 0.295},
+      {"IQ2_XXS", 0.34}, {"IQ1_M", 0.43},     {"IQ1_S", 0.46},      {"IQ1_XS", 0.49},
+      {"IQ1_XXS", 0.53}, {"IQ1_XXXS", 0.575}, {"TQ1_0", 0.45},      {"TQ2_0", 0.45},
+      {"Q2_0", 0.445},   {"Q1_0", 0.62},      {"SCALED_FP4", 0.086}};
+  return bounds.at(format.name);
+}
+
+TEST(Encode, StaysWithinTheErrorOfEachFormat) {
   const auto values = normal_values(8192);
   for (const Format* format : writable_float_formats()) {
-    EXPECT_LE(relative_error(values, round_trip(*format, values)), bounds.at(format->name))
+    EXPECT_LE(relative_error(values, round_trip(*format, values)), error_bound(*format))
         << format->name;
   }
 }
@@ -62,7 +72,8 @@ TEST(Encode, FavoursImportantValues) {
   const auto values = normal_values(4096);
   std::vector<float> importance(values.size(), 1);
   for (size_t i = 0; i < importance.size(); i += 8) importance[i] = 100;
-  for (const char* name : {"Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q6_K"}) {
+  for (const char* name :
+       {"Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q6_K", "IQ4_XS", "IQ3_S", "IQ2_XS", "IQ1_S"}) {
     const Format& format = format_of(*tensor_type_named(name));
     EXPECT_LT(
         relative_error(values, round_trip(format, values, importance.data()), importance.data()),
@@ -77,7 +88,8 @@ TEST(Encode, KeepsZerosAndConstants) {
     EXPECT_EQ(round_trip(*format, zeros), zeros) << format->name;
     for (const float value : {0.75F, -3.F}) {
       const std::vector<float> constant(256, value);
-      EXPECT_LT(relative_error(constant, round_trip(*format, constant, zeros.data())), 0.04)
+      EXPECT_LT(relative_error(constant, round_trip(*format, constant, zeros.data())),
+                std::max(0.04, error_bound(*format)))
           << format->name;
     }
   }
