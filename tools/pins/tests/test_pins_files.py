@@ -189,3 +189,18 @@ def test_merge_driver(repo):
     assert "number of pins" in merge(repinned, {"prs": [one]})
     assert "reordered" in merge(repinned, {"prs": [two, one]})
     assert "another pin" in merge({"prs": [repo.url(9, A), two]}, {"prs": [optional, two]})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("pr-set.json", "\n", "is empty"),
+        ("pr-set.json", '{"prs": [],}', "a comma too many"),
+        ("pr-set.json", '// Ours.\n{"prs": []}', "JSON has no comments"),
+        ("pins.toml", f'pins = [{{name = "my fix", commit = "{A}"}}]', "without spaces"),
+        ("pins.toml", 'pins = [{name = "fix", commit = "abc1234"}]', "not a whole commit id"),
+    ],
+)
+def test_slips_of_the_hand_are_named(repo, name, text, cause):
+    repo.write(name, text)
+    assert cause in repo.run("lint")["error"]

@@ -105,13 +105,12 @@ class Assembly:
         self.contracts[pin.identity] = contract
 
     def _is_upstream(self, contract: Contract, result: PinResult) -> bool:
-        merger = self._workshop.merger
         absorption = measure_absorption(self._workshop.contracts, contract)
         result.lines = absorption.counts
         if contract.merge_bases == [result.commit]:
             result.evidence = "proven"
             result.reasons.append("it is an ancestor of the base")
-        elif merger.merge(self.base, result.commit).tree == self._store.tree_of(self.base):
+        elif not absorption.lacks_an_edit and self._leaves_base_unchanged(result.commit):
             result.evidence = "proven"
             result.reasons.append("merging it leaves the base unchanged")
         elif absorption.is_upstream:
@@ -124,6 +123,9 @@ class Assembly:
         if result.evidence:
             self.run.notices.append(f"{result.identity} is upstream and can be dropped")
         return result.evidence is not None
+
+    def _leaves_base_unchanged(self, pin: str) -> bool:
+        return self._workshop.merger.merge(self.base, pin).tree == self._store.tree_of(self.base)
 
     def _require_consent_to_drop(self, result: PinResult) -> None:
         result.refused = self._workshop.merger.merge(self.head, result.commit).refused

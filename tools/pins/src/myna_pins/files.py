@@ -15,6 +15,11 @@ _MARKED_ENCODINGS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+# By the character at which the parser stops.
+_JSON_HINTS = {
+    **dict.fromkeys("]},", "; is there a comma too many?"),
+    **dict.fromkeys("/#", "; JSON has no comments, so put them under the key `_doc`"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,13 @@ class TextFile:
             raise PinsError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from error
 
     def parse_json(self) -> Any:
+        if not self.text.strip():
+            raise PinsError(f"{self.path} is empty")
         try:
             return json.loads(self.text, object_pairs_hook=_object_with_unique_keys)
+        except json.JSONDecodeError as error:
+            hint = _JSON_HINTS.get(self.text[error.pos : error.pos + 1], "")
+            raise PinsError(f"{self.path} is not valid JSON: {error}{hint}") from error
         except (ValueError, RecursionError) as error:
             raise PinsError(f"{self.path} is not valid JSON: {error}") from error
 

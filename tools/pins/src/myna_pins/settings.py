@@ -33,10 +33,16 @@ class Upstream(Table):
 
 
 class PlainPin(Table):
-    name: Annotated[str, Meta(pattern=r"^\S+\Z")]
-    commit: Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+    name: str
+    commit: str
     remote: str | None = None
     branch: str | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\S+", self.name):
+            raise ValueError(f"a pin's name is one word without spaces, unlike {self.name!r}")
+        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", self.commit):
+            raise ValueError(f"{self.commit!r} is not a whole commit id in lower case")
 
 
 class ContractRules(Table):

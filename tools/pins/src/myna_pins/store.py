@@ -51,13 +51,18 @@ class Store:
         self.git = git
         self._reader = reader
         self._lock = threading.Lock()  # Threads share the reader and the scratch index.
+        self._files: dict[tuple[str, str], Blob | None] = {}
+        self._blobs: dict[str, Blob] = {}
         self._modes: dict[str, dict[str, str]] = {}
         self._renames: dict[tuple[str, str], dict[str, str]] = {}
 
     def read(self, revision: str, path: str) -> Blob | None:
-        """The file at `path`, or None where there is none."""
+        """The file at `path`, or None where there is none. `revision` is an id, never a ref."""
         with self._lock:
-            return self._read(revision, path)
+            if (revision, path) not in self._files:
+                blob = self._read(revision, path)
+                self._files[revision, path] = blob and self._blobs.setdefault(blob.id, blob)
+            return self._files[revision, path]
 
     def _read(self, revision: str, path: str) -> Blob | None:
         assert self._reader.stdin and self._reader.stdout

@@ -10,6 +10,8 @@ from .report import LineCounts
 class Absorption:
     counts: LineCounts
     lacking: dict[str, list[str]]
+    # The base has a file that the pin edits, without the edit: no merge can leave it unchanged.
+    lacks_an_edit: bool
 
     @property
     def is_upstream(self) -> bool:
@@ -35,6 +37,7 @@ class Absorption:
 def measure_absorption(contracts: Contracts, contract: Contract) -> Absorption:
     counts = LineCounts()
     lacking: dict[str, list[str]] = {}
+    lacks_an_edit = False
     for path, file in contract.files.items():
         if not file.added:
             continue
@@ -47,6 +50,7 @@ def measure_absorption(contracts: Contracts, contract: Contract) -> Absorption:
             if not any(ancestor.holds(line) for ancestor in ancestors):
                 counts.novel += copies
                 counts.novel_in_base += copies * in_base
+                lacks_an_edit |= file.status == "changed" and bool(base.text) and not in_base
             if not in_base:
                 lacking.setdefault(path, []).append(line)
-    return Absorption(counts, lacking)
+    return Absorption(counts, lacking, lacks_an_edit)
