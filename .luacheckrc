@@ -8,7 +8,8 @@ stds.architecture = {
     "delta_rule", "embed", "equal", "erf", "error", "exp", "experts", "floor", "gather", "gelu",
     "gelu_tanh", "history", "integers", "ipairs", "layer_norm", "less", "less_equal", "linear",
     "log", "lookup", "math", "max", "min", "next", "pairs", "pool_spans", "positions", "product",
-    "require", "rms_norm", "rope", "scatter", "select", "select_outputs", "selective_scan",
+    "require", "rms_norm", "rope", "scatter", "segments", "select",
+    "select_outputs", "selective_scan",
     "setting", "sigmoid", "silu", "sin", "softmax", "softplus", "sqrt", "string", "table", "tanh",
     "to_float", "to_integer", "tonumber", "top_k", "tostring", "type", "where",
   },
@@ -17,5 +18,6 @@ stds.architecture = {
 files["architectures"] = { std = "architecture" }
 files["tools/pins/examples"] = { std = "architecture" }
 files["tests"] = { std = "architecture" }
+files["src/cli/registry"] = { std = "architecture" }
 files["src/model/runtime"] = { read_globals = { "native" } }
 exclude_files = { "build*", ".venv" }

@@ -45,6 +45,27 @@ function blocks.clamp(x, limit)
   return limit > 0 and min(max(x, -limit), limit) or x
 end
 
+---The row of a learned table for each token's position.
+---@param m Scope
+---@return Value
+function blocks.position_rows(m)
+  local rows = m.position_embd
+  assert(rows:size(0) >= m.context_length, "position_embd has fewer rows than the context")
+  return lookup(rows, positions()):flatten()
+end
+
+---ALiBi's penalty for each step of distance, by head.
+---@param heads integer
+---@return Value
+function blocks.alibi_slopes(heads)
+  local whole, slopes = 1, {}
+  while 2 * whole <= heads do whole = 2 * whole end
+  for head = 1, heads do
+    slopes[head] = 2 ^ (-8 * (head <= whole and head or head - whole - 0.5) / whole)
+  end
+  return constant(slopes)
+end
+
 ---Queries, keys and values, each as [heads, size], from three matrices or from a fused one.
 ---@param layer Scope
 ---@param x Value
@@ -97,11 +118,12 @@ function blocks.gated_mlp(layer, x, suffix)
   return down(blocks.activate(layer, gate(x, width)) * up(x, width))
 end
 
----The logits, by the output matrix or else by the embedding table.
+---The logits, by the output matrix or else by the embedding table. An embedder stops before them.
 ---@param m Scope
 ---@param x Value
 ---@return Value
 function blocks.head(m, x)
+  if m:embeds_with(x) then return x end
   return (m:has "output" and m.output or m.token_embd)(x, m.token_embd:size(0))
 end
 

@@ -1,14 +1,16 @@
 -- The family of transformer decoders: the settings that nearly all have, and Llama's tensor names.
 
-local function embedding_table(rows, m)
-  return rows:expect(m.vocabulary_size or rows:size(0), m.embedding_width)
+-- A checkpoint with tied embeddings may store the table under either name, or both.
+local function embedding_table(find, m, config)
+  local rows = find("embed_tokens", "wte", "embed_in", "word_embeddings", "embeddings", "embedding")
+    or config.tie_word_embeddings ~= false and find("lm_head", "embed_out") or nil
+  return rows and rows:expect(m.vocabulary_size or rows:size(0), m.embedding_width)
 end
 
--- A checkpoint with tied embeddings may store the table under either name, or both.
 local function head(find, m, config)
-  local weight, bias = find(table.unpack(m.head_names))
-  assert(weight or config.tie_word_embeddings ~= false, "the embeddings are not tied, and the "
-    .. "checkpoint lacks the tensor " .. m.head_names[1] .. ".weight")
+  local weight, bias = find("lm_head", "embed_out")
+  assert(weight or config.tie_word_embeddings ~= false,
+    "the embeddings are not tied, and the checkpoint lacks the tensor lm_head.weight")
   return weight or (bias and m.token_embd.weight), bias
 end
 
@@ -18,6 +20,8 @@ return {
     stored_layers = setting.count("block_count", { "num_hidden_layers", "n_layer", "num_layers" }),
     -- A GGUF counts the layers that predict further tokens among its blocks.
     draft_layers = setting.integer("nextn_predict_layers", false, 0),
+    -- A checkpoint stores them after those that it counts.
+    uncounted_layers = setting.integer(false, "num_nextn_predict_layers", 0),
     layer_count = function(m) return m.stored_layers - m.draft_layers end,
     context_length = setting.count("context_length", { "max_position_embeddings", "n_positions" }),
     vocabulary_size = setting.count("vocab_size", "vocab_size", false),
@@ -37,7 +41,6 @@ return {
     attention_scale = function(layer) return layer.head_size ^ -0.5 end,
     attention_cap = 0,
     window = 0,
-    head_names = { "lm_head" },
   },
 
   prefixes = {
@@ -45,9 +48,10 @@ return {
   },
   layer_prefix = "layers.%d.",
   tensors = {
-    token_embd = { "embed_tokens", "lm_head", view = embedding_table },
+    token_embd = embedding_table,
     output_norm = "norm",
     output = head,
+    classifier = { "score", gguf = "cls.output" },
     attn_norm = "input_layernorm",
     attn_qkv = "self_attn.qkv_proj",
     attn_q = "self_attn.q_proj",
@@ -71,8 +75,9 @@ return {
     "mtp.*", "model.mtp.*",
     function(m)
       local draft_blocks = {}
-      for index = m.layer_count, m.stored_layers - 1 do
+      for index = m.layer_count, m.stored_layers + m.uncounted_layers - 1 do
         table.insert(draft_blocks, ("blk.%d.*"):format(index))
+        table.insert(draft_blocks, ("*layers.%d.*"):format(index))
       end
       return draft_blocks
     end,

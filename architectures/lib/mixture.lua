@@ -3,25 +3,14 @@ local blocks, views = require "blocks", require "views"
 
 local mixture = {}
 
-local function stack_of(find, count, pattern)
-  local weights = {}
-  for expert = 0, count - 1 do
-    local weight = find(pattern:format(expert))
-    if expert == 0 and not weight then return nil end
-    assert(weight, ("the checkpoint lacks the tensor %s.weight"):format(pattern:format(expert)))
-    weights[expert + 1] = weight:reshape(1, weight:size(0), weight:size(1))
-  end
-  return concat(weights, 0)
-end
-
 -- Checkpoints name the block in several ways, and store an expert at a time or all in one tensor.
 local function stacked(name, mixtral_name, fused_names, half)
   return function(find, layer)
-    for _, block in ipairs { "mlp.", "block_sparse_moe.", "feed_forward." } do
+    for _, block in ipairs { "mlp.", "block_sparse_moe.", "feed_forward.", "ffn.", "mixer." } do
       local fused = find(block .. fused_names[1], block .. fused_names[2])
       if fused then return half and views.half(half)(fused) or fused end
-      local stack = stack_of(find, layer.expert_count, block .. "experts.%d." .. name)
-        or stack_of(find, layer.expert_count, block .. "experts.%d." .. mixtral_name)
+      local stack = views.stack(find, layer.expert_count, block .. "experts.%d." .. name)
+        or views.stack(find, layer.expert_count, block .. "experts.%d." .. mixtral_name)
       if stack then return stack end
     end
   end
@@ -41,7 +30,7 @@ mixture.family = {
   tensors = {
     ffn_gate_inp = {
       "mlp.gate", "block_sparse_moe.gate", "block_sparse_moe.router.layer",
-      "block_sparse_moe.router", "feed_forward.gate",
+      "block_sparse_moe.router", "feed_forward.gate", "feed_forward.router",
     },
     ffn_gate_exps = stacked("gate_proj", "w1", { "experts.gate_up_proj", "input_linear" }, 0),
     ffn_up_exps = stacked("up_proj", "w3", { "experts.gate_up_proj", "input_linear" }, 1),
@@ -53,6 +42,80 @@ mixture.family = {
     ffn_down_shexp = { "mlp.shared_expert.down_proj", "mlp.shared_experts.down_proj" },
   },
 }
+
+-- GGUF's numbers for the functions that turn a router's logits into scores.
+local scoring_numbers = { softmax = 1, sigmoid = 2, sqrtsoftplus = 4 }
+local scorings = { softmax, sigmoid, [4] = function(x) return sqrt(softplus(x)) end }
+
+local function scoring(config)
+  local name = config.scoring_func or config.score_func or config.score_function
+  return name and assert(scoring_numbers[name], ("the scoring '%s' is not handled"):format(name))
+end
+
+---DeepSeek's kind of router, which `mixture.choose` runs.
+---@type Family
+mixture.scored = {
+  extends = { mixture.family },
+  settings = {
+    -- Where it is not stated: the sigmoid if the router has a bias for choosing, else the softmax.
+    scoring = setting.integer("expert_gating_func", scoring, 0),
+    expert_groups = setting.integer("expert_group_count", "n_group", 1),
+    groups_used = setting.integer("expert_group_used_count", "topk_group", 1),
+    normalises_shares = setting.flag("expert_weights_norm", "norm_topk_prob", false),
+    share_scale = setting.number("expert_weights_scale", "routed_scaling_factor", 1),
+    shared_experts = setting.integer("expert_shared_count", "n_shared_experts", 0),
+    dense_layers = setting.integer("leading_dense_block_count",
+      { "first_k_dense_replace", "num_dense_layers" }, 0),
+  },
+  tensors = {
+    exp_probs_b = {
+      bias = {
+        "mlp.gate.e_score_correction_bias", "block_sparse_moe.e_score_correction_bias",
+        "mixer.gate.e_score_correction_bias", "feed_forward.expert_bias", "mlp.expert_bias",
+      },
+    },
+  },
+}
+
+-- A group is ranked by its best expert, or by its best two where the router has a bias.
+local function within_best_groups(layer, ranks)
+  local groups, used = layer.expert_groups, layer.groups_used
+  if groups <= 1 or used >= groups then return ranks end
+  local grid = ranks:reshape(groups, -1)
+  local best = layer:has "exp_probs_b" and gather(grid, top_k(grid, 2)):sum() or grid:max()
+  local is_kept = scatter(blocks.filled(groups, 0), top_k(best:flatten(), used),
+    blocks.filled(used, 1))
+  return where(is_kept:reshape(groups, 1), grid, -1e30):flatten()
+end
+
+---The experts whose scores plus a bias are largest, and their shares by the plain scores.
+---@param layer Scope
+---@param x Value
+---@param choices Value? Experts that are chosen otherwise.
+---@return Value choices
+---@return Value shares
+function mixture.choose(layer, x, choices)
+  local has_bias = layer:has "exp_probs_b"
+  local score = layer.scoring == 0 and (has_bias and sigmoid or softmax) or scorings[layer.scoring]
+  assert(score, ("the expert gating function %d is not handled"):format(layer.scoring))
+  local scores = score(layer.ffn_gate_inp(x, layer.expert_count))
+  choices = choices or top_k(
+    within_best_groups(layer, has_bias and scores + layer.exp_probs_b.bias or scores),
+    layer.experts_used)
+  local shares = gather(scores, choices)
+  if layer.normalises_shares then shares = shares / (shares:sum() + 1e-20) end
+  return choices, shares * layer.share_scale
+end
+
+---A gated MLP in a layer without a router. Otherwise `choose`, `run`, and any shared expert.
+---@param layer Scope
+---@param x Value
+---@return Value
+function mixture.dense_or_chosen(layer, x)
+  if not layer:has "ffn_gate_inp" then return blocks.gated_mlp(layer, x) end
+  local routed = mixture.run(layer, x, mixture.choose(layer, x))
+  return layer:has "ffn_down_shexp" and routed + blocks.gated_mlp(layer, x, "_shexp") or routed
+end
 
 ---Runs the chosen experts, and sums their results by their shares.
 ---@param layer Scope

@@ -70,6 +70,32 @@ function views.ungroup_rows(tensor, groups, ...)
   return table.unpack(parts)
 end
 
+---For fused rows stored as [key head][its queries, key, value].
+---@param tensor Value
+---@param layer Scope
+---@return Value # All queries, all keys, all values.
+function views.qkv_by_kind(tensor, layer)
+  local groups, size = layer.kv_heads, layer.head_size
+  if groups == 1 then return tensor end
+  return concat({ views.ungroup_rows(tensor, groups, layer.heads // groups * size, size, size) }, 0)
+end
+
+---Stacks tensors that are numbered from 0.
+---@param find Find
+---@param count integer
+---@param pattern string With %d for the number.
+---@return Value? # Nothing if the first is absent.
+function views.stack(find, count, pattern)
+  local parts = {}
+  for number = 0, count - 1 do
+    local part = find(pattern:format(number))
+    if number == 0 and not part then return nil end
+    assert(part, ("the checkpoint lacks the tensor %s.weight"):format(pattern:format(number)))
+    parts[number + 1] = part:reshape(1, table.unpack(part:shape()))
+  end
+  return parts[1] and concat(parts, 0)
+end
+
 ---@param part integer 0 or 1.
 ---@return fun(tensor: Value): Value # That half of the rows of a matrix, or of each in a stack.
 function views.half(part)

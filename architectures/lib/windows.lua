@@ -17,8 +17,8 @@ end
 -- llama.cpp ignores the usual key in these models, so it is read and not written.
 local unshared_keys = { "myna.sliding_window", "attention.sliding_window" }
 
----Every layer slides, if the function gives a size.
----@param size_from fun(config: table): integer|false|nil
+---Every layer slides, if the config gives a size.
+---@param size_from string|fun(config: table, m: Scope): integer|integer[]|false|nil
 ---@return Family
 function windows.everywhere(size_from)
   return { settings = { window = setting.integer(unshared_keys, size_from, 0) } }

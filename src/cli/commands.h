@@ -11,5 +11,7 @@ int info_command(CommandLine& line);
 int tokenize_command(CommandLine& line);
 int pull_command(CommandLine& line);
 int selftest_command(CommandLine& line);
+int verify_command(CommandLine& line);
+int registry_command(CommandLine& line);
 
 }  // namespace myna

@@ -22,6 +22,8 @@ constexpr Command commands[] = {
     {"tokenize", tokenize_command, "Print the tokens of a text"},
     {"pull", pull_command, "Download a model and print its local path"},
     {"selftest", selftest_command, "Check a device against the reference back end"},
+    {"verify", verify_command, "Compare a model with transformers"},
+    {"registry", registry_command, "List the supported architectures, or start a new one"},
 };
 
 void print_commands(std::FILE* stream) {

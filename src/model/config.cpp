@@ -50,15 +50,35 @@ void push_json(lua_State* lua, const Json& value) {
   }
 }
 
+Json read_json_file(const std::filesystem::path& path) {
+  return parse_json(with_json_numbers(read_file(path)), path.string());
+}
+
+/// What sentence-transformers does after the model: its modules by type, each with its config.
+Json sentence_modules(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "modules.json";
+  const Json listed = read_json_file(path);
+  require(listed.is_array(), "{} does not hold a list", path.string());
+  Json modules = Json::object();
+  for (const Json& module : listed) {
+    require(module.contains("type") && module["type"].is_string() && module.contains("path") &&
+                module["path"].is_string(),
+            "{}: each module needs a type and a path", path.string());
+    const std::string type = module["type"], name = type.substr(type.rfind('.') + 1);
+    const auto own = std::filesystem::path(module["path"].get<std::string>()).filename();
+    modules[name] = name == "Pooling" ? read_json_file(folder / own / "config.json") : Json(true);
+  }
+  return modules;
+}
+
 }  // namespace
 
 Config read_config(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / "config.json";
   Config config;
-  config.json =
-      std::make_shared<Json>(parse_json(with_json_numbers(read_file(path)), path.string()));
-  const Json& json = *config.json;
+  Json json = read_json_file(path);
   require(json.is_object(), "{} does not hold a JSON object", path.string());
+  if (exists(folder / "modules.json")) json["modules.json"] = sentence_modules(folder);
   if (const auto classes = json.find("architectures");
       classes != json.end() && classes->is_array() && !classes->empty()) {
     require(classes->front().is_string(), "{}: architectures must list names", path.string());
@@ -67,6 +87,7 @@ Config read_config(const std::filesystem::path& folder) {
   if (const auto type = json.find("model_type"); type != json.end() && type->is_string()) {
     config.model_type = type->get_ref<const std::string&>();
   }
+  config.json = std::make_shared<Json>(std::move(json));
   return config;
 }
 

@@ -14,6 +14,7 @@ namespace myna {
 struct Config {
   std::string class_name;  ///< The first of "architectures", or empty.
   std::string model_type;
+  /// With the modules of sentence-transformers, if any, under the key "modules.json".
   std::shared_ptr<const Json> json;
 };
 

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,12 @@
 #include "graph/program.h"
 
 namespace myna {
+
+/// Which tokens stand for a text: each for itself, the mean of all, the first or the last.
+enum class Pooling { None, Mean, First, Last };
+
+/// Added to a token's id for "embed", it marks the second text of a pair.
+inline constexpr int32_t second_segment = 1 << 30;
 
 struct ModelOptions {
   /// Folders of a user's architecture files, which take precedence over the built-in ones.
@@ -20,6 +27,23 @@ struct ModelOptions {
   int context_length = 0;
   /// Adds the residual stream after each layer, for every token, to the results of "generate".
   bool expose_layers = false;
+  /// Loads a decoder for "embed" in place of "generate", even if its checkpoint does not ask to.
+  bool embeds = false;
+  /// Takes the place of the checkpoint's own, and implies `embeds`.
+  std::optional<Pooling> pooling;
+  /// GGUF keys that take the place of those of either kind of checkpoint. In a key, "*." at the
+  /// start stands for the architecture's name.
+  Metadata overrides;
+};
+
+/// How the entry point "embed" is used. Its one result has a row for each of `Batch::spans`, which
+/// the caller sets as `pooling` says.
+struct Embedder {
+  Pooling pooling = Pooling::Mean;
+  int width = 0;
+  bool normalises = false;    ///< The checkpoint asks for vectors of length 1; the caller scales.
+  bool gives_scores = false;  ///< The rows are a classifier's logits, as a reranker gives.
+  bool is_bidirectional = false;  ///< All the tokens of a text must be in one step.
 };
 
 struct Model {
@@ -27,9 +51,13 @@ struct Model {
   int context_length = 0;  ///< What the model was trained for.
   /// True where positions beyond `context_length` do not exist, as with a learned table.
   bool context_is_fixed = false;
+  /// True where `ModelOptions::context_length` changes the results.
+  bool depends_on_context = false;
   int vocabulary_size = 0;
   int width = 0;
   int layers = 0;
+  /// Present if the program has "embed", and then it has no "generate".
+  std::optional<Embedder> embedder;
   /// The checkpoint as a GGUF file would hold it, without the tokenizer's keys.
   Metadata metadata;
   std::vector<NamedTensor> tensors;

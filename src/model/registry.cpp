@@ -48,6 +48,15 @@ Architecture describe_file(Sandbox& sandbox, int64_t file) {
   return architecture;
 }
 
+/// FNV-1a, over the files in the order that they were required.
+std::string hash_of_files(const Registry& registry, const Architecture& architecture) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const int64_t file : architecture.files) {
+    for (const unsigned char byte : registry.files[file].text) hash = (hash ^ byte) * 0x100000001b3;
+  }
+  return fmt::format("{:016x}", hash);
+}
+
 std::string lower_case_letters(std::string_view name) {
   std::string letters;
   for (const unsigned char letter : name) {
@@ -73,15 +82,19 @@ const Architecture* Registry::named(std::string_view name) const {
 }
 
 const Architecture* Registry::for_config(const Config& config) const {
-  for (const Architecture& architecture : architectures) {
-    for (const std::string& name : architecture.classes) {
-      if (config.class_name.empty() ? is_class_of_type(name, config.model_type)
-                                    : name == config.class_name) {
-        return &architecture;
-      }
+  const auto find = [&](const auto& matches) -> const Architecture* {
+    for (const Architecture& architecture : architectures) {
+      const auto& classes = architecture.classes;
+      if (std::any_of(classes.begin(), classes.end(), matches)) return &architecture;
     }
+    return nullptr;
+  };
+  if (!config.class_name.empty()) {
+    return find([&](const std::string& name) { return name == config.class_name; });
   }
-  return nullptr;
+  // A type may be the name of an encoder, which must not be taken for its causal sibling.
+  if (const Architecture* same_name = named(config.model_type)) return same_name;
+  return find([&](const std::string& name) { return is_class_of_type(name, config.model_type); });
 }
 
 std::vector<const Architecture*> Registry::by_likeness(std::string_view name) const {
@@ -121,8 +134,9 @@ Registry read_registry(const std::vector<std::filesystem::path>& folders) {
   for (size_t file = 0; file < registry.files.size(); ++file) {
     if (registry.files[file].is_library) continue;
     Architecture architecture = describe_file(sandbox, file);
-    if (!registry.named(architecture.name))
-      registry.architectures.push_back(std::move(architecture));
+    if (registry.named(architecture.name)) continue;
+    architecture.hash = hash_of_files(registry, architecture);
+    registry.architectures.push_back(std::move(architecture));
   }
   return registry;
 }

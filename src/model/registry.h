@@ -24,6 +24,8 @@ struct Architecture {
   std::vector<std::string> look_alikes;
   /// Indices into `Registry::files`: its own, then every one that it requires.
   std::vector<int64_t> files;
+  /// Of the texts of those files. Evidence is tied to it.
+  std::string hash;
 };
 
 struct Registry {

@@ -23,6 +23,8 @@ local definition = {}
 ---@field tensors table<string, any>
 ---@field skips (string|function)[]
 ---@field forward function
+---@field score function?
+---@field is_encoder boolean?
 ---@field entries table<string, function>
 ---@field file string
 ---@field line integer
@@ -30,7 +32,7 @@ local definition = {}
 local family_fields = {
   extends = "table", settings = "table", defaults = "table", requires = "table", ignores = "table",
   prefixes = "table", layer_prefix = "string|table", tensors = "table", skips = "table",
-  forward = "function", entries = "table",
+  forward = "function", score = "function", entries = "table", is_encoder = "boolean",
   name = "string", classes = "table", look_alikes = "table",
 }
 local tensor_fields = {
@@ -39,6 +41,7 @@ local tensor_fields = {
 }
 local merged_maps = { "settings", "defaults", "requires", "tensors", "entries" }
 local joined_lists = { "ignores", "prefixes", "skips" }
+local replaced_fields = { "layer_prefix", "forward", "score", "is_encoder" }
 
 -- Keyed by the tables that files hold, so that a file cannot forge or alter one.
 local settings, architectures = {}, {}
@@ -72,8 +75,9 @@ local function inherit(whole, family)
   for _, field in ipairs(joined_lists) do
     for _, item in ipairs(family[field] or {}) do table.insert(whole[field], item) end
   end
-  whole.layer_prefix = family.layer_prefix or whole.layer_prefix
-  whole.forward = family.forward or whole.forward
+  for _, field in ipairs(replaced_fields) do
+    if family[field] ~= nil then whole[field] = family[field] end
+  end
 end
 
 local function check_names(whole)
@@ -97,9 +101,7 @@ definition.architecture = native.keep_frame(function(fields)
   for _, field in ipairs(merged_maps) do whole[field] = {} end
   inherit(whole, fields)
   if not fields.name then checks.fail("an architecture needs a name") end
-  if not (whole.forward or next(whole.entries)) then
-    checks.fail("an architecture needs a forward function")
-  end
+  if not whole.forward then checks.fail("an architecture needs a forward function") end
   if fields.extends and next(fields.extends) and not fields.extends[1] then
     checks.fail("extends takes a list, as in 'extends = { decoder }'")
   end

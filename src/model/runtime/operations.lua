@@ -1,6 +1,7 @@
 -- The operations that architecture files call. docs/architecture-language.md describes each.
 local caches = require "caches"
 local checks = require "checks"
+local embedding = require "embedding"
 local values = require "values"
 
 local plain, with_bias = values.plain, values.with_bias
@@ -31,6 +32,8 @@ function operations.lookup(rows, ids) return native.lookup(plain(rows), plain(id
 function operations.embed(rows, tokens)
   return native.lookup(plain(rows), tokens, true):flatten()
 end
+
+function operations.segments() return native.token_ids() >> embedding.segment_bit end
 
 local function norm(is_centered)
   return function(x, weights, epsilon)

@@ -3,17 +3,21 @@
 local caches = require "caches"
 local checks = require "checks"
 
-local stack_options = { count = "number", gguf_prefix = "string", layer_prefix = "string|table" }
+local stack_options = { gguf_prefix = "string", layer_prefix = "string|table" }
 
 ---@class Loading
 ---@field architecture Architecture
 ---@field settings Settings
 ---@field tensors Tensors
 ---@field context_length integer What the user asked for, or 0.
+---@field depends_on_context boolean?
+---@field embeds boolean?
+---@field final_state Value? What a decoder's head would have read.
 ---@field on_layer_end fun()
 
 local function new_scope(loading, place, fields)
   local architecture, scope = loading.architecture, {}
+  loading.tensors.places[scope] = place
   fields.model = fields.model or scope
   fields.has = native.keep_frame(function(_, name)
     return loading.tensors:has(name, place, scope)
@@ -28,6 +32,7 @@ local function new_scope(loading, place, fields)
       elseif architecture.tensors[name] ~= nil then
         return loading.tensors:weights(name, place, scope)
       elseif name == "context_in_use" then
+        loading.depends_on_context = true
         return loading.context_length > 0 and loading.context_length or fields.model.context_length
       end
       return fields[name] or checks.unknown("setting or tensor", name, architecture.settings,
@@ -71,8 +76,9 @@ return function(loading)
 
   fields.layer = native.keep_frame(layer)
 
-  fields.layers = native.keep_frame(function(_, stack)
-    local index, count = -1, stack and stack.count or model.layer_count
+  fields.layers = native.keep_frame(function(_, stack, count)
+    local index = -1
+    count = count or model.layer_count
     return function()
       if index >= 0 then loading.on_layer_end() end
       index = index + 1
@@ -80,6 +86,11 @@ return function(loading)
       return index < count and layer(model, index, stack) or nil
     end
   end)
+
+  function fields.embeds_with(_, state)
+    loading.final_state = state
+    return loading.embeds == true
+  end
 
   fields.each_layer = native.keep_frame(function(_, compute)
     local list = {}

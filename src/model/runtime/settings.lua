@@ -41,6 +41,14 @@ local function converted(setting, value, origin)
   return list
 end
 
+local function same(a, b)
+  if type(a) ~= "table" or type(b) ~= "table" then return a == b end
+  for index = 1, math.max(#a, #b) do
+    if a[index] ~= b[index] then return false end
+  end
+  return true
+end
+
 local function is_own_key(key) return string.find(key, "^myna%.") ~= nil end
 
 ---@class Settings
@@ -50,8 +58,7 @@ local Settings = {}
 Settings.__index = Settings
 
 function Settings:full_key(key)
-  return (is_own_key(key) or string.find(key, "^tokenizer%.")) and key
-    or self.architecture.name .. "." .. key
+  return is_own_key(key) and key or self.architecture.name .. "." .. key
 end
 
 -- The value that the checkpoint states, and what to call it in a message.
@@ -77,6 +84,17 @@ function Settings:stated(name, setting, model)
   return value, (self.options.is_gguf and "the GGUF key " or "config.json: ") .. origin
 end
 
+function Settings:overridden(setting)
+  for _, key in ipairs(setting.keys) do
+    for _, name in ipairs { self:full_key(key), "*." .. key } do
+      if self.overrides[name] ~= nil then
+        self.used_overrides[name] = true
+        return self.overrides[name], "the override of " .. self:full_key(key)
+      end
+    end
+  end
+end
+
 function Settings:default(name, setting, model)
   local default = self.architecture.defaults[name]
   if default == nil then default = setting.default end
@@ -85,7 +103,10 @@ function Settings:default(name, setting, model)
 end
 
 function Settings:resolve(name, setting, model)
-  local value, origin = self:stated(name, setting, model)
+  local value, origin = self:overridden(setting)
+  -- The checkpoint's own is read in any case, so that it does not count as overlooked.
+  local stated, stated_origin = self:stated(name, setting, model)
+  if value == nil then value, origin = stated, stated_origin end
   local is_stated = value ~= nil
   if not is_stated then value = self:default(name, setting, model) end
   if value == nil then checks.fail("%s is missing", origin) end
@@ -127,17 +148,24 @@ function Settings:finish(model)
     if key then
       -- Other engines have their own defaults, and know none of myna's keys.
       local needed = self.is_stated[name] or (value and self.architecture.defaults[name] ~= nil)
-      if is_own_key(key) then needed = value ~= self:default(name, setting, model) end
+      if is_own_key(key) then needed = not same(value, self:default(name, setting, model)) end
       if needed then native.set_metadata(self:full_key(key), value) end
+    end
+  end
+  for _, key in ipairs(checks.sorted_keys(self.overrides)) do
+    if not self.used_overrides[key] and not checks.matches(key, "tokenizer.*") then
+      checks.fail("%s has no setting with the key %s to override", self.architecture.name, key)
     end
   end
 end
 
 ---@param architecture Architecture
 ---@param options Options
+---@param overrides table<string, any> By GGUF key.
 ---@return Settings
-return function(architecture, options)
+return function(architecture, options, overrides)
   return setmetatable({
-    architecture = architecture, options = options, known = {}, pending = {}, is_stated = {},
+    architecture = architecture, options = options, overrides = overrides, used_overrides = {},
+    known = {}, pending = {}, is_stated = {},
   }, Settings)
 end

@@ -21,6 +21,7 @@ local packing_signs = {
 ---@class Tensors
 ---@field architecture Architecture
 ---@field options Options
+---@field places table<table, Place> Of each scope.
 local Tensors = {}
 Tensors.__index = Tensors
 
@@ -50,7 +51,11 @@ function Tensors:find_pair(found, prefixes, names)
 end
 
 function Tensors:find_converted(found, source, place, scope)
-  local function find(...) return self:find_pair(found, place.prefixes, { ... }) end
+  local function find(...)
+    local names = { ... }
+    local elsewhere = self.places[names[1]] and self.places[table.remove(names, 1)]
+    return self:find_pair(found, (elsewhere or place).prefixes, names)
+  end
   local weight, bias
   if source.make then
     weight, bias = source.make(find, scope, self.options.values)
@@ -144,8 +149,10 @@ function Tensors:check_unpacked()
   end
 end
 
-function Tensors:check_all_used(model)
-  local patterns, unused = {}, {}
+---@param model table
+---@param also_skipped string[]
+function Tensors:check_all_used(model, also_skipped)
+  local patterns, unused = { table.unpack(also_skipped) }, {}
   for _, skip in ipairs(self.architecture.skips) do
     for _, pattern in ipairs(type(skip) == "function" and skip(model) or { skip }) do
       patterns[#patterns + 1] = pattern
@@ -170,7 +177,7 @@ end
 return function(architecture, options)
   local tensors = {
     architecture = architecture, options = options, names = native.stored_names(),
-    stored = {}, used = {}, found = {}, first_in_stack = {},
+    stored = {}, used = {}, found = {}, places = {}, first_in_stack = {},
   }
   for _, name in ipairs(tensors.names) do tensors.stored[name] = true end
   tensors.listing = "\n" .. table.concat(tensors.names, "\n")

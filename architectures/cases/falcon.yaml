@@ -1,0 +1,5 @@
+FalconForCausalLM:
+  base: {num_kv_heads: 1}
+  new: {new_decoder_architecture: true, num_kv_heads: 2}
+  one_norm: {new_decoder_architecture: true, num_ln_in_parallel_attn: 1}
+  serial: {multi_query: false, num_kv_heads: 4, parallel_attn: false, bias: true, gguf: false}

@@ -1,0 +1,4 @@
+GraniteForCausalLM:
+  base:
+    {intermediate_size: 48, num_key_value_heads: 2, embedding_multiplier: 3.0,
+     attention_multiplier: 0.2, residual_multiplier: 0.5, logits_scaling: 2.0}

@@ -1,0 +1,10 @@
+GraniteMoeForCausalLM:
+  base:
+    {intermediate_size: 48, num_key_value_heads: 2, embedding_multiplier: 3.0,
+     attention_multiplier: 0.2, residual_multiplier: 0.5, logits_scaling: 2.0, num_local_experts: 4,
+     num_experts_per_tok: 2, tie_word_embeddings: true}
+GraniteMoeSharedForCausalLM:
+  base:
+    {intermediate_size: 48, num_key_value_heads: 2, embedding_multiplier: 3.0,
+     attention_multiplier: 0.2, residual_multiplier: 0.5, logits_scaling: 2.0, num_local_experts: 4,
+     num_experts_per_tok: 2, shared_intermediate_size: 24}

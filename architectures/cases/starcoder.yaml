@@ -1,0 +1,3 @@
+GPTBigCodeForCausalLM:
+  base: {}
+  heads: {multi_query: false, gguf: false}

@@ -1,0 +1,56 @@
+-- Zamba's plan: every layer has a Mamba mixer, and a hybrid layer first runs one of a few
+-- transformer blocks, whose weights the first hybrid layers hold for all.
+local state_space = require "state_space"
+
+local shared_blocks = {}
+
+local function hybrid_layers(m)
+  local layers = {}
+  for index = 0, m.layer_count - 1 do
+    if m:layer(index):has "ssm_mix" then table.insert(layers, m:layer(index)) end
+  end
+  return layers
+end
+
+---@param layer Scope A hybrid one.
+---@return Scope # The layer that holds its block.
+---@return integer # How many hybrid layers come before it.
+function shared_blocks.holder(layer)
+  local hybrids, turn, blocks = hybrid_layers(layer.model), 0, 0
+  while hybrids[turn + 1].index ~= layer.index do turn = turn + 1 end
+  while hybrids[blocks + 1] and hybrids[blocks + 1]:has "attn_output" do blocks = blocks + 1 end
+  return hybrids[turn % math.max(blocks, 1) + 1], turn
+end
+
+---@param layer Scope
+---@return fun(name: string): Weights # The layer's own weights of that name, or else the shared.
+function shared_blocks.weights(layer)
+  local holder = shared_blocks.holder(layer)
+  return function(name) return (layer:has(name) and layer or holder)[name] end
+end
+
+---@param block string What the checkpoint calls the shared block, as "shared_transformer.".
+---@return Family
+function shared_blocks.family(block)
+  return {
+    extends = { state_space.attending_with "ssm_mix" },
+    settings = { attention_scale = function(layer) return (layer.head_size / 2) ^ -0.5 end },
+    defaults = {
+      activation = "gelu", eps = 1e-5, head_size = function(m) return 2 * m.width // m.heads end,
+    },
+    tensors = {
+      output_norm = "final_layernorm",
+      attn_norm = { "input_layernorm", "mamba_decoder.input_layernorm" },
+      ssm_mix = "linear",
+      post_attention_norm = block .. "input_layernorm",
+      attn_q = block .. "self_attn.q_proj",
+      attn_k = block .. "self_attn.k_proj",
+      attn_v = block .. "self_attn.v_proj",
+      attn_output = block .. "self_attn.o_proj",
+      ffn_norm = block .. "pre_ff_layernorm",
+      ffn_down = block .. "feed_forward.down_proj",
+    },
+  }
+end
+
+return shared_blocks

@@ -1,0 +1,64 @@
+-- Decides whether a checkpoint is loaded to embed or score texts, and how it pools their tokens.
+local checks = require "checks"
+
+---`second_segment` of model.h is this bit.
+local embedding = { segment_bit = 30 }
+
+-- GGUF's numbers, which but for `rank` are also those of the C++ `Pooling`.
+local kinds = { none = 0, mean = 1, cls = 2, lasttoken = 3, rank = 4 }
+local known_modules = { Transformer = true, Pooling = true, Normalize = true }
+local normalises_key = "myna.normalises_embeddings"
+
+-- Older configs have a flag for each mode, as pooling_mode_mean_tokens.
+local function stated_mode(config)
+  local modes = { table.unpack(checks.list(config.pooling_mode)) }
+  for _, key in ipairs(checks.sorted_keys(config)) do
+    local mode = config[key] and string.match(key, "^pooling_mode_(.*)")
+    if mode then table.insert(modes, (string.gsub(mode, "_tokens?$", ""))) end
+  end
+  local mode = table.concat(modes, " and ")
+  return kinds[mode] or checks.fail("the pooling '%s' is not handled; see --pooling", mode)
+end
+
+local function declared(options, name, request)
+  if options.is_gguf then
+    return options.values[name .. ".pooling_type"], options.values[normalises_key] ~= false
+  end
+  local modules = options.values["modules.json"]
+  if type(modules) ~= "table" or type(modules.Pooling) ~= "table" then return nil, false end
+  for _, module in ipairs(checks.sorted_keys(modules)) do
+    if not known_modules[module] then
+      checks.fail("modules.json lists a %s module, which is not handled", module)
+    end
+  end
+  return request.pooling or stated_mode(modules.Pooling), modules.Normalize ~= nil
+end
+
+---@param architecture Architecture
+---@param options Options
+---@param request Request
+---@param model table
+---@return table? # The fields of the C++ `Embedder` but its width; nothing for a model that generates.
+function embedding.plan(architecture, options, request, model)
+  local pooling, normalises = declared(options, architecture.name, request)
+  local gives_scores, is_encoder = model:has "classifier", architecture.is_encoder
+  if pooling == kinds.none and not is_encoder then pooling = nil end
+  if not (pooling or request.pooling or request.embeds or gives_scores or is_encoder) then return end
+  if math.type(pooling or 0) ~= "integer" or (pooling or 0) < 0 or (pooling or 0) > kinds.rank then
+    checks.fail("the pooling type %s is unknown", tostring(pooling))
+  end
+  if pooling == kinds.rank and not gives_scores then
+    checks.fail("the checkpoint ranks texts, and lacks a classifier's tensors")
+  end
+  if gives_scores then pooling, normalises = is_encoder and kinds.cls or kinds.lasttoken, false end
+  pooling = request.pooling or pooling or is_encoder and kinds.mean or kinds.lasttoken
+
+  native.set_metadata(architecture.name .. ".pooling_type", gives_scores and kinds.rank or pooling)
+  if not (normalises or gives_scores) then native.set_metadata(normalises_key, false) end
+  return {
+    pooling = pooling, normalises = normalises, gives_scores = gives_scores,
+    is_bidirectional = is_encoder,
+  }
+end
+
+return embedding

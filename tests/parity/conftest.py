@@ -1,0 +1,7 @@
+import pytest
+from harness import Verifier
+
+
+@pytest.fixture(scope="session")
+def verifier(myna):
+    return Verifier(myna, "--device", "cpu")

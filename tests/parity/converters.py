@@ -1,0 +1,48 @@
+"""Makes a GGUF of a checkpoint by other code than myna's."""
+
+import importlib
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+
+from parity_cases import LLAMA_CPP
+
+NO_LLAMA_CPP = "MYNA_LLAMA_CPP does not name a checkout of llama.cpp"
+
+
+def is_available(converter):
+    return converter != LLAMA_CPP or bool(os.environ.get("MYNA_LLAMA_CPP"))
+
+
+def use_llama_cpp():
+    """Its `gguf` is later than the published package, so it must be the one that is imported."""
+    checkout = Path(os.environ["MYNA_LLAMA_CPP"])
+    if str(checkout) not in sys.path:
+        for name in [name for name in sys.modules if name.split(".")[0] == "gguf"]:
+            del sys.modules[name]
+        sys.path[:0] = [str(checkout), str(checkout / "gguf-py")]
+        logging.getLogger().setLevel(logging.ERROR)
+
+
+def convert_with_llama_cpp(folder, output):
+    """Runs in this process, since torch takes seconds to import. The model has no tokenizer."""
+    use_llama_cpp()
+    import conversion
+    import gguf
+
+    config = json.loads((folder / "config.json").read_text())
+    converter = conversion.get_model_class(config["architectures"][0])
+    converter.no_mtp = True
+    instance = converter(folder, gguf.LlamaFileType.ALL_F32, output, eager=True)
+    instance.set_vocab = lambda: None
+    instance.write()
+
+
+def convert(converter, folder, output):
+    if converter == LLAMA_CPP:
+        convert_with_llama_cpp(folder, output)
+    else:
+        module, function = converter.split(".")
+        getattr(importlib.import_module(f"spec_gguf.{module}"), function)(folder, output)
