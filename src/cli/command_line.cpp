@@ -60,6 +60,14 @@ Argument& CommandLine::add(Argument::Kind kind, std::string_view spelling, std::
   return arguments_.emplace_back(std::move(argument));
 }
 
+const Argument* CommandLine::find(std::string_view name) const {
+  for (const Argument& argument : arguments_) {
+    const bool has_name = std::count(argument.names.begin(), argument.names.end(), name) > 0;
+    if (has_name || argument.variable == name) return &argument;
+  }
+  return nullptr;
+}
+
 Argument& CommandLine::flag(std::string_view spelling, bool& target, std::string help, bool value) {
   return on_flag(
       spelling, [&target, value] { target = value; }, std::move(help));

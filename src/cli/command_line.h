@@ -91,6 +91,10 @@ class CommandLine {
   void positional(std::string name, std::string& target, std::string help);
   void positionals(std::string name, std::vector<std::string>& target, std::string help);
 
+  /// The option that has this name or this environment variable, if one is declared.
+  const Argument* find(std::string_view name) const;
+  const std::vector<std::string>& words() const { return words_; }
+
   /// Also handles -h and -v. Errors name the argument at fault.
   void parse();
 

@@ -13,5 +13,6 @@ int pull_command(CommandLine& line);
 int selftest_command(CommandLine& line);
 int verify_command(CommandLine& line);
 int registry_command(CommandLine& line);
+int serve_command(CommandLine& line);
 
 }  // namespace myna

@@ -24,6 +24,7 @@ constexpr Command commands[] = {
     {"selftest", selftest_command, "Check a device against the reference back end"},
     {"verify", verify_command, "Compare a model with transformers"},
     {"registry", registry_command, "List the supported architectures, or start a new one"},
+    {"serve", serve_command, "Answer the APIs of OpenAI, Anthropic, Ollama and llama-server"},
 };
 
 void print_commands(std::FILE* stream) {

@@ -1,0 +1,70 @@
+#include "server/reply_builder.h"
+
+namespace myna::server {
+
+ReplyBuilder::ReplyBuilder(const Job& job, size_t index)
+    : reply_{.index = index, .prompt_index = index / job.copies}, line_limits_(job.line_limits) {}
+
+void ReplyBuilder::add(Event event, const Listener& listener) {
+  if (const auto* prompt = std::get_if<PromptEvent>(&event)) add_prompt(*prompt, listener);
+  if (auto* token = std::get_if<TokenEvent>(&event)) add_token(*token, listener);
+  if (auto* end = std::get_if<FinishEvent>(&event)) finish(std::move(*end), listener);
+}
+
+void ReplyBuilder::add_prompt(const PromptEvent& event, const Listener& listener) {
+  // A request that was preempted reads its prompt again, which is no news.
+  if (prompt_end_) return;
+  const Clock::time_point now = Clock::now();
+  Timings& timings = reply_.finish.timings;
+  timings.prompt_tokens = event.total_tokens;
+  timings.cached_tokens = event.cached_tokens;
+  timings.prompt_seconds = std::chrono::duration<double>(now - started_).count();
+  reply_.prompt_scores.insert(reply_.prompt_scores.end(), event.scores.begin(), event.scores.end());
+  if (event.done_tokens == event.total_tokens) prompt_end_ = now;
+  if (listener.on_prompt) listener.on_prompt(reply_, event);
+}
+
+void ReplyBuilder::add_token(TokenEvent& event, const Listener& listener) {
+  Timings& timings = reply_.finish.timings;
+  ++timings.generated_tokens;
+  timings.generation_seconds =
+      std::chrono::duration<double>(Clock::now() - prompt_end_.value_or(started_)).count();
+  reply_.tokens.push_back(event.token);
+  if (event.score) reply_.scores.push_back(*event.score);
+
+  const bool is_cut = cut_at_line_limits(event.text);
+  Step step{&event};
+  if (!event.text.empty()) {
+    const bool opens_part = reply_.parts.empty();
+    if (opens_part) reply_.parts.emplace_back();
+    reply_.parts.back().text += event.text;
+    step.deltas.push_back({reply_.parts.back(), opens_part, event.text});
+  }
+  if (listener.on_step) listener.on_step(reply_, step);
+  if (is_cut) finish({.reason = FinishReason::TokenLimit, .timings = timings}, listener);
+}
+
+void ReplyBuilder::finish(FinishEvent event, const Listener& listener) {
+  if (event.error) throw Error(*event.error);
+  finished_ = true;
+  reply_.finish = std::move(event);
+  if (listener.on_finish) listener.on_finish(reply_);
+}
+
+bool ReplyBuilder::cut_at_line_limits(std::string& text) {
+  const bool is_late =
+      line_limits_.max_milliseconds > 0 &&
+      reply_.finish.timings.generation_seconds * 1e3 > line_limits_.max_milliseconds;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool is_blank = text[i] == ' ' || text[i] == '\t' || text[i] == '\r';
+    const bool is_outdented = !is_blank && indent_ >= 0 && indent_ < line_limits_.least_indent;
+    if (text[i] == '\n' ? is_late : is_outdented) {
+      text.resize(i);
+      return true;
+    }
+    indent_ = text[i] == '\n' ? 0 : is_blank && indent_ >= 0 ? indent_ + 1 : -1;
+  }
+  return false;
+}
+
+}  // namespace myna::server

@@ -1,0 +1,55 @@
+// What the person who runs the server chooses, apart from the models and the socket.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/request.h"
+#include "server/field.h"
+
+namespace myna::server {
+
+struct AccessRules {
+  std::vector<std::string> api_keys;  ///< With none, anyone who can connect is served.
+  /// Names by which a loopback server may be reached, beside localhost. "*": any.
+  std::vector<std::string> hosts;
+  /// Web pages that may call the server, beside its own and those on loopback. "*": any.
+  std::vector<std::string> origins;
+};
+
+struct RequestLimits {
+  size_t messages = 200'000;
+  size_t tools = 4096;
+  size_t tool_name_bytes = 1024;
+  size_t stop_strings = 1024;
+  size_t stop_string_bytes = 4096;
+  size_t choices = 1024;  ///< Prompts times `n`.
+  size_t top_logprobs = 1024;
+};
+
+struct ReasoningOptions {
+  std::optional<bool> enabled;  ///< Absent: as the template likes.
+  std::string effort;
+  int budget = -1;          ///< In tokens. -1: none.
+  bool in_content = false;  ///< Leaves the reasoning and its markers in the reply's text.
+};
+
+struct Settings {
+  AccessRules access;
+  RequestLimits limits;
+
+  // What a request gets where it does not say otherwise.
+  Request request;
+  ReasoningOptions reasoning;
+  Field template_variables;
+
+  std::string version;
+  std::string path_prefix;
+  bool web_page = true;
+  double keep_alive_seconds = 15;  ///< 0 or less: none are sent.
+  /// A step of the engine that takes longer makes the health check fail.
+  double stall_seconds = 300;
+};
+
+}  // namespace myna::server
