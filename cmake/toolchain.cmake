@@ -29,7 +29,10 @@ endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
-if(MYNA_SANITIZE)
+if(MYNA_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+if(MYNA_SANITIZE OR MYNA_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -Og)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -12,7 +12,8 @@ namespace myna {
 namespace {
 
 Json render_case(const Json& test) {
-  const ChatTemplate chat({}, test.at("template").get<std::string>());
+  const ChatTemplateSources sources{.special_tokens = test.at("special_tokens")};
+  const ChatTemplate chat(sources, test.at("template").get<std::string>());
   ChatOptions options{.tools = &test.at("tools"), .variables = &test.at("variables")};
   if (test.at("ending") == "continue") options.ending = ChatOptions::Ending::ContinueFinalMessage;
   if (test.at("ending") == "closed") options.ending = ChatOptions::Ending::Closed;

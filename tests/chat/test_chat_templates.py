@@ -51,6 +51,7 @@ TOOLS = [
                 "description": "Crew",
                 "properties": {"size": {"type": "number", "description": "Size"}},
                 "required": ["size"],
+                "additionalProperties": {"type": "string"},
             },
             "night": {"type": "boolean", "description": "By night", "nullable": True},
         },
@@ -107,7 +108,8 @@ def make_case(template, messages, tools=None, ending="prompt", variables=None):
         "messages": messages,
         "tools": tools,
         "ending": ending,
-        "variables": SPECIAL_TOKENS | (variables or {}),
+        "variables": variables or {},
+        "special_tokens": SPECIAL_TOKENS,
         "now": int(time.time()),
     }
 
@@ -134,11 +136,13 @@ def reference(case):
             continue_final_message=case["ending"] == "continue",
             tokenize=False,
             **case["variables"],
+            **SPECIAL_TOKENS,
         )
     except Exception:
         return None
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 def test_snippets_render_or_fail_as_in_transformers(render):
     lines = Path(__file__).with_name("snippets.txt").read_text().splitlines()
     sources = [line.replace("⏎", end) for line in lines for end in ("\n", "\r\n")]
@@ -185,7 +189,8 @@ def test_published_templates_take_openai_requests(shared, render):
         {"role": "tool", "tool_call_id": "call_0123456789", "content": "At six."},
     ]
     messages[1]["tool_calls"][0]["type"] = "function"
-    tools = [*TOOLS, {"type": "function", "function": {"name": "bare"}}]
+    bare = {"type": "function", "function": {"name": "bare"}}
+    tools = [*TOOLS, bare, tool("terse", "", {"options": {"type": "object"}}, [])]
     sources = {p.name: p.read_text() for p in (shared / "data" / "templates").glob("*.jinja")}
     sources = {name: text for name, text in sources.items() if "tool_calls" in text}
     rendered = render([make_case(text, messages, tools) for text in sources.values()])

@@ -189,6 +189,8 @@ Value shape_tools(const Value& tools, Repair repair) {
     if (!properties.is(Kind::Dict)) continue;
     for (const Value& property : properties.dict().items) {
       if (property.is(Kind::Dict)) fill_field(property, "description", Value::of_text(""));
+      if (text_field(property, "type") != "object") continue;
+      fill_field(property, "additionalProperties", Value::of_bool(true));
     }
   }
   return tools;
