@@ -2,6 +2,8 @@
 //
 // A step is four fields of each of a strip's 16 rows. A run of steps is stored as a plane of their
 // low 1, 2, 4 or 8 bits, in which several steps share each byte, and then a plane of the rest.
+// Six bits have a cheaper form: three steps lie whole in the low bits of three bytes, and the
+// fourth is the `overlay` of those bytes, whose top bits are chosen to make it so.
 #pragma once
 
 #include "backends/cpu/kernels.h"
@@ -24,12 +26,23 @@ MYNA_INLINE Words read_plane(const std::byte* plane, int step) {
          mask_of_bytes(Bits) << Target;
 }
 
+/// Whatever else the shifts bring in comes from low bits, which the packer knows and cancels.
+MYNA_INLINE Words overlay(Words first, Words second, Words third) {
+  return (first >> 6 ^ second >> 4 ^ third >> 2) & mask_of_bytes(6);
+}
+
 /// `run` points at the first of the rows that the vector is to hold.
 template <int Bits>
 MYNA_INLINE Words read_step(const std::byte* run, int steps, int step) {
   constexpr int low = low_plane_bits(Bits);
   if constexpr (low == Bits) {
     return read_plane<low, 0>(run, step);
+  } else if constexpr (Bits == 6) {
+    const auto stored = [&](int i) {
+      return load<Words>(run + (step / 4 * 3 + i) * strip_step_bytes);
+    };
+    if (step % 4 < 3) return stored(step % 4) & mask_of_bytes(6);
+    return overlay(stored(0), stored(1), stored(2));
   } else {
     return read_plane<low, 0>(run, step) |
            read_plane<Bits - low, low>(run + plane_bytes(low, steps), step);

@@ -32,7 +32,7 @@ MYNA_INLINE void expand_group_fields(const std::byte* fields, Floats scale, Floa
   }
 }
 
-/// Expands the header of a block of `columns` for the rows of one vector. Gives its first codes.
+/// Expands the header of a block of `columns` for the rows of one vector. Gives where it ends.
 template <int Group, bool Offsets>
 MYNA_INLINE const std::byte* expand_scales(const MatrixLayout& layout, const std::byte* block,
                                            int columns, int vector, const ScaleTarget& target) {
@@ -41,26 +41,26 @@ MYNA_INLINE const std::byte* expand_scales(const MatrixLayout& layout, const std
     const auto bits = load<Halves>(block + index * scale_bytes + vector * sizeof(Halves));
     return (layout.bf16_scales ? from_bf16(bits) : from_f16(bits)) * layout.factor;
   };
-  const std::byte* own_rows = block + vector * sizeof(Words);
   if (layout.group_scale_bits == 0) {
     const int groups = columns / Group;
     for (int group = 0; group < groups; ++group) {
       target.scales[group * target.stride] = scale_at(group);
       if constexpr (Offsets) target.offsets[group * target.stride] = -scale_at(groups + group);
     }
-    return own_rows + groups * (Offsets ? 2 : 1) * scale_bytes;
+    return block + groups * (Offsets ? 2 : 1) * scale_bytes;
   }
 
   constexpr int groups = block_columns / Group;
-  const std::byte* fields = own_rows + (Offsets ? 2 : 1) * scale_bytes;
+  const std::byte* fields = block + (Offsets ? 2 : 1) * scale_bytes;
+  const std::byte* own_fields = fields + vector * sizeof(Words);
   const Floats scale = scale_at(0);
   const Floats offset_scale = Offsets ? -scale_at(1) : Floats{};
   if (layout.group_scale_bits == 8) {
-    expand_group_fields<8, groups, Offsets>(fields, scale, offset_scale, target);
+    expand_group_fields<8, groups, Offsets>(own_fields, scale, offset_scale, target);
   } else if (layout.group_scale_bits == 6) {
-    expand_group_fields<6, groups, Offsets>(fields, scale, offset_scale, target);
+    expand_group_fields<6, groups, Offsets>(own_fields, scale, offset_scale, target);
   } else {
-    expand_group_fields<4, groups, Offsets>(fields, scale, offset_scale, target);
+    expand_group_fields<4, groups, Offsets>(own_fields, scale, offset_scale, target);
   }
   return fields + plane_bytes(layout.group_scale_bits, groups * (Offsets ? 2 : 1) / 4);
 }

@@ -137,26 +137,27 @@ struct IntegerWeights {
                         float* sums) {
     const MatrixLayout& layout = *task.layout;
     const Words codebook = codebook_of(layout);
+    Floats scales[block_columns / Group * strip_vectors];
+    Floats offsets[block_columns / Group * strip_vectors];
+    const std::byte* codes = nullptr;
     for (int v = 0; v < strip_vectors; ++v) {
-      Floats scales[block_columns / Group];
-      Floats offsets[block_columns / Group];
-      const std::byte* codes =
-          expand_scales<Group, Offsets>(layout, block, count, v, {scales, offsets, 1});
-      for (const std::byte* line = block; v == 0 && line < codes; line += cache_line) {
-        __builtin_prefetch(line + prefetch_distance);
-      }
-      const auto read = [&](int run, int, int step) {
-        if (step < Bits)
-          __builtin_prefetch(codes + run * run_bytes + step * cache_line + prefetch_distance);
-        return decode(codes + run * run_bytes, step, codebook);
-      };
-      in_tiles<4>(
-          task.input_count, [&](auto size, int input) __attribute__((always_inline)) {
-            add_runs<Streamed, 1, size.value>(
-                layout, read, scales, offsets, task.inputs + input, first / run_columns,
-                count / run_columns, sums + input * task.sums_stride + v * lanes, task.sums_stride);
-          });
+      codes = expand_scales<Group, Offsets>(layout, block, count, v,
+                                            {scales + v, offsets + v, strip_vectors});
     }
+    for (const std::byte* line = block; line < codes; line += cache_line) {
+      __builtin_prefetch(line + prefetch_distance);
+    }
+    const auto read = [&](int run, int vector, int step) {
+      if (vector == 0 && step < Bits)
+        __builtin_prefetch(codes + run * run_bytes + step * cache_line + prefetch_distance);
+      return decode(codes + run * run_bytes + vector * sizeof(Words), step, codebook);
+    };
+    in_tiles<strip_vectors == 4 ? 2 : 4>(
+        task.input_count, [&](auto size, int input) __attribute__((always_inline)) {
+          add_runs<Streamed, strip_vectors, size.value>(
+              layout, read, scales, offsets, task.inputs + input, first / run_columns,
+              count / run_columns, sums + input * task.sums_stride, task.sums_stride);
+        });
   }
 
   static void unpack(const MatrixLayout& layout, const std::byte* block, int count, int strip,
@@ -171,7 +172,7 @@ struct IntegerWeights {
         const int group = first / Group * Panel::vectors + vector;
         const std::byte* run = expand_scales<Group, Offsets>(
             layout, block, columns, v,
-            {panel.scales + group, panel.offsets + group, Panel::vectors});
+            {panel.scales + group, panel.offsets + group, Panel::vectors}) + v * sizeof(Words);
         for (int at = first / 4; at < (first + columns) / 4; at += run_steps, run += run_bytes) {
           MYNA_UNROLL
           for (int step = 0; step < run_steps; ++step) {

@@ -25,10 +25,36 @@ MYNA_INLINE std::byte* write_plane(const Step* steps, int count, std::byte* out)
   return out;
 }
 
+MYNA_INLINE std::byte* write_six_bits(const Step* steps, int count, std::byte* out) {
+  for (int step = 0; step < count; step += 4, out += 3 * strip_step_bytes) {
+    for (int v = 0; v < strip_vectors; ++v) {
+      const auto field = [&](int i) { return steps[step + i][v] & mask_of_bytes(6); };
+      const Words tops = field(3) ^ overlay(field(0), field(1), field(2));
+      MYNA_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        store(out + i * strip_step_bytes + v * sizeof(Words),
+              field(i) | (tops >> 2 * i & mask_of_bytes(2)) << 6);
+      }
+    }
+  }
+  return out;
+}
+
+template <int Bits>
+MYNA_INLINE std::byte* write_run(const Step* steps, int count, std::byte* out) {
+  constexpr int low = low_plane_bits(Bits);
+  if constexpr (Bits == 6) {
+    return write_six_bits(steps, count, out);
+  } else if constexpr (Bits == low) {
+    return write_plane<low, 0>(steps, count, out);
+  } else {
+    return write_plane<Bits - low, low>(steps, count, write_plane<low, 0>(steps, count, out));
+  }
+}
+
 template <int Bits>
 void interleave_bits(const std::byte* rows, size_t stride, int steps, int run_steps,
                      std::byte* out) {
-  constexpr int low = low_plane_bits(Bits);
   for (int first = 0; first < steps; first += steps_at_once) {
     Step turned[steps_at_once];
     for (int v = 0; v < strip_vectors; ++v) {
@@ -43,8 +69,7 @@ void interleave_bits(const std::byte* rows, size_t stride, int steps, int run_st
       }
     }
     for (int step = 0; step < least(steps_at_once, steps - first); step += run_steps) {
-      out = write_plane<low, 0>(turned + step, run_steps, out);
-      if constexpr (low != Bits) out = write_plane<Bits - low, low>(turned + step, run_steps, out);
+      out = write_run<Bits>(turned + step, run_steps, out);
     }
   }
 }

@@ -13,7 +13,7 @@ MatrixKernel find_matrix_kernel(const MatrixLayout& layout) {
 }
 
 uint32_t read_memory(const std::byte* data, size_t size) {
-  const size_t length = size / stream_count / cache_line * cache_line - prefetch_distance;
+  const size_t length = size / stream_count / cache_line * cache_line;
   Words seen{};
   for (size_t at = 0; at < length; at += cache_line) {
     for (int stream = 0; stream < stream_count; ++stream) {
