@@ -3,6 +3,7 @@
 #include "backends/cpu/instruction_set.h"
 #include "backends/cpu/plan.h"
 #include "backends/selftest/selftest.h"
+#include "base/log.h"
 #include "support/errors.h"
 
 namespace myna::selftest {
@@ -59,6 +60,7 @@ class DeviceWithoutMemory final : public Device {
 };
 
 TEST(Cpu, WeightsLeftInTheFileGiveTheSameBits) {
+  set_log_level(LogLevel::Error);
   DeviceWithoutMemory unpacked;
   int compared = 0;
   for (const Case& test : all_cases()) {

@@ -140,7 +140,8 @@ struct Kernels {
   /// Null where no kernel reads this kind of code. Floats and 8-bit codes are always read.
   MatrixKernel (*find_matrix_kernel)(const MatrixLayout& layout);
   /// Interleaves `steps` groups of four bytes from each of 16 rows, `stride` bytes apart, keeping
-  /// `bits` of each byte, in runs of `run_steps`. It reads up to 64 bytes past a row's end.
+  /// `bits` of each byte, in runs of `run_steps`. With 16 `bits` it interleaves two bytes at a time
+  /// instead. It reads up to 64 bytes past a row's end.
   void (*interleave)(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
                      std::byte* out);
   void (*quantize)(const float* x, int64_t count, QuantizedRun* runs);

@@ -21,6 +21,16 @@ int level_of(const IntegerForm& form, int code) {
   return form.codebook != nullptr ? form.codebook[code] : code - form.zero_point;
 }
 
+/// Small floats, and their products with powers of two.
+bool fits_bf16(TensorType type) {
+  return type == TensorType::BF16 || type == TensorType::F8_E4M3 || type == TensorType::MXFP8;
+}
+
+/// Keeps the high half of each float, in place.
+void narrow_to_bf16(std::byte* values, int count) {
+  for (int i = 0; i < count; ++i) std::memcpy(values + 2 * i, values + 4 * i + 2, 2);
+}
+
 }  // namespace
 
 StripPacker::StripPacker(const Kernels& kernels, TensorType type, int columns)
@@ -28,10 +38,10 @@ StripPacker::StripPacker(const Kernels& kernels, TensorType type, int columns)
   layout_.columns = columns;
   if (format_->integers != nullptr && choose_integer_layout(kernels)) return;
   // 16-bit columns are stored in pairs.
-  layout_.kind = columns % 2 != 0           ? Kind::F32
-                 : type == TensorType::F16  ? Kind::F16
-                 : type == TensorType::BF16 ? Kind::BF16
-                                            : Kind::F32;
+  layout_.kind = columns % 2 != 0          ? Kind::F32
+                 : type == TensorType::F16 ? Kind::F16
+                 : fits_bf16(type)         ? Kind::BF16
+                                           : Kind::F32;
   layout_.strip_bytes =
       static_cast<size_t>(columns) * strip_rows * (layout_.kind == Kind::F32 ? 4 : 2);
 }
@@ -53,6 +63,9 @@ bool StripPacker::choose_integer_layout(const Kernels& kernels) {
   const int fields = block_columns / form.group_values * (form.has_offsets ? 2 : 1);
   layout_.group_scale_bits = form.group_scale_bits == 6 && fields < 16 ? 8 : form.group_scale_bits;
 
+  while (layout_.has_codebook && layout_.code_bits < 4 && !kernels.find_matrix_kernel(layout_)) {
+    ++layout_.code_bits;
+  }
   if (kernels.find_matrix_kernel(layout_) == nullptr) {
     if (form.has_offsets) return false;
     widens_codes_ = true;
@@ -89,11 +102,13 @@ void StripPacker::pack_floats(const std::byte* rows, int count, std::byte* strip
                               Scratch& scratch) const {
   const size_t row_bytes = layout_.strip_bytes / strip_rows;
   const int steps = static_cast<int>(row_bytes / 4);
-  const bool as_stored = layout_.kind != Kind::F32 || format_->type == TensorType::F32;
+  const bool as_stored = layout_.kind == Kind::F32 ? format_->type == TensorType::F32
+                                                   : format_->bytes(layout_.columns) == row_bytes;
+  const int bits = layout_.kind == Kind::F16 ? 16 : 8;
   if (as_stored && count == strip_rows && row_bytes % 64 == 0)
-    return interleave_(rows, row_bytes, steps, 1, 8, strip);
+    return interleave_(rows, row_bytes, steps, 1, bits, strip);
 
-  scratch.unpacked_rows.resize(layout_.strip_bytes + 64);
+  scratch.unpacked_rows.resize(layout_.strip_bytes + row_bytes + 64);
   for (int row = 0; row < strip_rows; ++row) {
     const std::byte* from = rows + std::min(row, count - 1) * format_->bytes(layout_.columns);
     std::byte* to = scratch.unpacked_rows.data() + row * row_bytes;
@@ -101,9 +116,10 @@ void StripPacker::pack_floats(const std::byte* rows, int count, std::byte* strip
       std::memcpy(to, from, row_bytes);
     } else {
       format_->decode(from, layout_.columns, reinterpret_cast<float*>(to));
+      if (layout_.kind == Kind::BF16) narrow_to_bf16(to, layout_.columns);
     }
   }
-  interleave_(scratch.unpacked_rows.data(), row_bytes, steps, 1, 8, strip);
+  interleave_(scratch.unpacked_rows.data(), row_bytes, steps, 1, bits, strip);
 }
 
 void StripPacker::pack_integer_block(const std::byte* rows, int count, int columns,

@@ -1,5 +1,6 @@
 // Products with F32, F16 and BF16 weights, all computed in F32. A step of a strip holds one F32
-// column, or two 16-bit columns with those of a row side by side.
+// column, or two 16-bit ones: for F16 one after the other, as the conversion instruction takes
+// them, and for BF16 with those of a row side by side, so that a shift or a mask converts them.
 #include "backends/cpu/kernels/matrix_loops.h"
 #include "backends/cpu/kernels/routines.h"
 
@@ -49,7 +50,7 @@ struct FloatWeights {
     if constexpr (Stored == Kind::F32) return (Floats)words;
     if constexpr (Stored == Kind::BF16)
       return (Floats)(which == 0 ? words << 16 : words & 0xffff0000);
-    return from_f16(__builtin_convertvector(which == 0 ? words : words >> 16, Halves));
+    return from_f16(load<Halves>(step + (which * strip_vectors + vector) * sizeof(Halves)));
   }
 
   static MYNA_INLINE void add_piece(const MatrixTask& task, const std::byte* piece, int first,

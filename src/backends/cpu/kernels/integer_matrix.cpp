@@ -171,8 +171,9 @@ struct IntegerWeights {
         const int vector = strip * strip_vectors + v;
         const int group = first / Group * Panel::vectors + vector;
         const std::byte* run = expand_scales<Group, Offsets>(
-            layout, block, columns, v,
-            {panel.scales + group, panel.offsets + group, Panel::vectors}) + v * sizeof(Words);
+                                   layout, block, columns, v,
+                                   {panel.scales + group, panel.offsets + group, Panel::vectors}) +
+                               v * sizeof(Words);
         for (int at = first / 4; at < (first + columns) / 4; at += run_steps, run += run_bytes) {
           MYNA_UNROLL
           for (int step = 0; step < run_steps; ++step) {
@@ -202,7 +203,9 @@ constexpr IntegerKernel integer_kernels[] = {
     integer_kernel<8, 16>,
 // Processors without these extensions are rare enough not to earn the size of every kernel.
 #if defined(__AVX2__) || defined(__aarch64__)
-    integer_kernel<1, 32>,
+    integer_kernel<1, 32, false, true>,
+    integer_kernel<2, 32, false, true>,
+    integer_kernel<3, 16, false, true>,
     integer_kernel<2, 32>,
     integer_kernel<3, 16>,
     integer_kernel<5, 32>,

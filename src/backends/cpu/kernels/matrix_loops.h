@@ -78,7 +78,7 @@ void multiply_by_panels(const MatrixTask& task) {
                               : column + count < layout.columns ? piece(0, column + count)
                                                                 : piece(task.strip_count, 0);
       PanelPrefetch prefetch{next, layout.strip_bytes, Panel::strips, piece_bytes, share};
-      in_tiles<Panel::tile_inputs>(task.input_count, [&](auto size, int input) {
+      in_halving_tiles<Panel::tile_inputs>(task.input_count, [&](auto size, int input) {
         prefetch.advance();
         panel.template add_tile<size.value>(
             layout, task.inputs + input, column, count,

@@ -40,10 +40,21 @@ MYNA_INLINE std::byte* write_six_bits(const Step* steps, int count, std::byte* o
   return out;
 }
 
+MYNA_INLINE std::byte* write_halves(const Step* steps, int count, std::byte* out) {
+  for (int half = 0; half < 2 * count; ++half) {
+    for (int v = 0; v < strip_vectors; ++v, out += sizeof(Halves)) {
+      store(out, __builtin_convertvector(steps[half / 2][v] >> half % 2 * 16, Halves));
+    }
+  }
+  return out;
+}
+
 template <int Bits>
 MYNA_INLINE std::byte* write_run(const Step* steps, int count, std::byte* out) {
   constexpr int low = low_plane_bits(Bits);
-  if constexpr (Bits == 6) {
+  if constexpr (Bits == 16) {
+    return write_halves(steps, count, out);
+  } else if constexpr (Bits == 6) {
     return write_six_bits(steps, count, out);
   } else if constexpr (Bits == low) {
     return write_plane<low, 0>(steps, count, out);
@@ -78,6 +89,7 @@ void interleave_bits(const std::byte* rows, size_t stride, int steps, int run_st
 
 void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
                 std::byte* out) {
+  if (bits == 16) return interleave_bits<16>(rows, stride, steps, run_steps, out);
   using Interleave = void (*)(const std::byte*, size_t, int, int, std::byte*);
   constexpr Interleave by_bits[] = {nullptr,
                                     interleave_bits<1>,

@@ -199,4 +199,11 @@ MYNA_INLINE void in_tiles(int count, Work&& work, int first = 0) {
   if constexpr (Most > 1) in_tiles<Most - 1>(count, work, first);
 }
 
+/// The same with sizes that halve, which takes less code and is as fast where `count` is large.
+template <int Most, class Work>
+MYNA_INLINE void in_halving_tiles(int count, Work&& work, int first = 0) {
+  for (; first + Most <= count; first += Most) work(Count<Most>{}, first);
+  if constexpr (Most > 1) in_halving_tiles<Most / 2>(count, work, first);
+}
+
 }  // namespace myna::cpu::MYNA_ISA
