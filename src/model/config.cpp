@@ -4,30 +4,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/python_json.h"
 #include "model/lua_values.h"
 
 namespace myna {
 namespace {
-
-/// Python writes Infinity and NaN, which JSON lacks.
-std::string with_json_numbers(std::string_view text) {
-  std::string result;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (!in_string && text.substr(i).starts_with("Infinity")) {
-      result += "1e308";
-      i += std::string_view("Infinity").size() - 1;
-    } else if (!in_string && text.substr(i).starts_with("NaN")) {
-      result += "null";
-      i += std::string_view("NaN").size() - 1;
-    } else {
-      result += text[i];
-      if (text[i] == '"') in_string = !in_string;
-      if (text[i] == '\\' && i + 1 < text.size()) result += text[++i];
-    }
-  }
-  return result;
-}
 
 void push_json(lua_State* lua, const Json& value) {
   luaL_checkstack(lua, 4, "config.json nests too deeply");
@@ -51,7 +32,7 @@ void push_json(lua_State* lua, const Json& value) {
 }
 
 Json read_json_file(const std::filesystem::path& path) {
-  return parse_json(with_json_numbers(read_file(path)), path.string());
+  return parse_python_json(read_file(path), path.string());
 }
 
 /// What sentence-transformers does after the model: its modules by type, each with its config.

@@ -5,6 +5,7 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/python_json.h"
 
 namespace myna {
 EmbeddedFiles tokenizer_data_files();
@@ -14,7 +15,7 @@ namespace myna::tokenizing {
 
 JsonNode JsonNode::parse(std::string_view text, std::string_view origin) {
   JsonNode node;
-  node.value_ = std::make_shared<const Json>(parse_json(text, origin));
+  node.value_ = std::make_shared<const Json>(parse_python_json(text, origin));
   node.place_ = origin;
   return node;
 }
