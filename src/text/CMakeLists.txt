@@ -8,4 +8,8 @@ if(MYNA_TESTS)
   add_executable(render_chats ${PROJECT_SOURCE_DIR}/tests/chat/render_chats.cpp)
   target_link_libraries(render_chats PRIVATE myna_text)
   target_compile_options(render_chats PRIVATE -O0)
+
+  add_executable(try_grammars ${PROJECT_SOURCE_DIR}/tests/grammar/try_grammars.cpp)
+  target_include_directories(try_grammars PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(try_grammars PRIVATE myna_text)
 endif()

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,7 +32,8 @@ struct GrammarLimits {
 };
 
 struct SchemaOptions {
-  /// Between two JSON tokens. There is none before or after the whole value.
+  /// A line break with its indent, between two JSON tokens. There is none before or after the whole
+  /// value.
   int max_whitespace = 64;
   /// Lets an object that lists its properties have others too where the schema is silent. Valid,
   /// but seldom what the schema's author wants from a model.
@@ -43,6 +45,11 @@ struct ExternalRules {
   struct Schema {
     std::string name;
     const Json* schema;
+    /// The document that `schema` lies in, where its references resolve. By default, itself.
+    const Json* root = nullptr;
+    /// If present, the rule is the schema's strings, with no quotes or escapes, in which this
+    /// delimiter does not occur.
+    std::optional<std::string> bare_until;
   };
   /// Any text, even none, in which the delimiter does not occur.
   struct TextWithout {
@@ -58,12 +65,18 @@ struct ExternalRules {
 /// Does not change once compiled, and is cheap to copy; threads can share it.
 class Grammar {
  public:
-  /// The schema's keywords that output may break, each as "#/properties/tags/uniqueItems".
+  Grammar() = default;
+
+  /// The schema's keywords that output may break, each as "#/properties/tags/uniqueItems", after
+  /// the name of its rule if it is an external one.
   const std::vector<std::string>& unenforced() const;
 
  private:
   friend class GrammarCompiler;
   friend class GrammarMatcher;
+  explicit Grammar(std::shared_ptr<const grammar::Compiled> compiled)
+      : compiled_(std::move(compiled)) {}
+
   std::shared_ptr<const grammar::Compiled> compiled_;
 };
 
@@ -116,9 +129,12 @@ class GrammarMatcher {
   void rewind(Position position) { position_ = position; }
 
  private:
+  bool move_to(int32_t state);
+
   std::shared_ptr<const grammar::Compiled> compiled_;
   std::unique_ptr<grammar::Automaton> automaton_;
-  Position position_;
+  std::vector<int32_t> states_;  ///< By position.
+  Position position_ = 0;
 };
 
 }  // namespace myna
