@@ -24,7 +24,8 @@ return architecture {
     for layer in m:layers() do
       local normed = layer_norm(x, layer.attn_norm, m.eps)
       local q, k, v = blocks.qkv(layer, normed)
-      x = (m.adds_to_normed and normed or x) + layer.attn_output(blocks.attend(layer, q, k, v, alibi))
+      x = (m.adds_to_normed and normed or x)
+        + layer.attn_output(blocks.attend(layer, q, k, v, alibi))
       normed = layer_norm(x, layer.ffn_norm, m.eps)
       x = (m.adds_to_normed and normed or x) + blocks.mlp(layer, normed)
     end

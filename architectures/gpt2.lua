@@ -12,7 +12,8 @@ return architecture {
       { "max_position_embeddings", "n_positions", "n_ctx" }, 1024),
     context_is_fixed = true,
     scales_by_size = setting.flag("myna.scales_by_size", "scale_attn_weights", true),
-    scales_by_depth = setting.flag("myna.scales_by_depth", "scale_attn_by_inverse_layer_idx", false),
+    scales_by_depth = setting.flag("myna.scales_by_depth", "scale_attn_by_inverse_layer_idx",
+      false),
     attention_scale = function(layer)
       local scale = layer.scales_by_size and layer.head_size ^ -0.5 or 1
       return layer.scales_by_depth and scale / (layer.index + 1) or scale

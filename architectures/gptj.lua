@@ -11,7 +11,8 @@ return architecture {
   extends = { classic, rotary.full },
   settings = {
     rope_pairs = "adjacent",
-    rope_size = setting.count("rope.dimension_count", rotary_size, function(m) return m.head_size end),
+    rope_size = setting.count("rope.dimension_count", rotary_size,
+      function(m) return m.head_size end),
   },
   tensors = {
     attn_q = "attn.q_proj",

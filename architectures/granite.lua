@@ -15,6 +15,8 @@ return architecture {
     uses_rope = setting.flag("rope.scaling.finetuned", false, true),
     feed_forward = function() return blocks.gated_mlp end,
   },
+  -- A Granite 4 with no Mamba layers is converted to this architecture, with all its keys.
+  ignores = { "ssm.*", "expert_shared_feed_forward_length" },
   tensors = {
     attn_q = { "self_attn.q_proj", view = views.adjacent_pairs },
     attn_k = { "self_attn.k_proj", view = views.adjacent_pairs },

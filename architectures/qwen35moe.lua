@@ -15,7 +15,8 @@ return architecture {
     for layer in m:layers() do
       x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, m.eps))
       local normed = rms_norm(x, layer.post_attention_norm, m.eps)
-      x = x + (mixture.routed(layer, normed) + mixture.gated_shared(layer, normed))
+      x = x + (layer:has "ffn_down" and blocks.gated_mlp(layer, normed)
+        or mixture.routed(layer, normed) + mixture.gated_shared(layer, normed))
     end
     return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
   end,

@@ -14,13 +14,17 @@ end
 
 -- The first layer of a stack holds the bias for all.
 local function attention_options(m, stack, is_bidirectional)
-  local origin, buckets = is_bidirectional and m.reach or 0, m.buckets // (is_bidirectional and 2 or 1)
+  local origin = is_bidirectional and m.reach or 0
+  local buckets = is_bidirectional and m.buckets // 2 or m.buckets
   local list = {}
   for distance = -origin, m.reach do
-    table.insert(list, bucket(math.abs(distance), buckets, m.reach) + (distance < 0 and buckets or 0))
+    table.insert(list, bucket(math.abs(distance), buckets, m.reach)
+      + (distance < 0 and buckets or 0))
   end
   local bias = lookup(m:layer(0, stack).attn_rel_b:expect(m.buckets, m.heads), integers(list))
-  return { scale = 1, bias = bias:transpose(), bias_origin = origin, bidirectional = is_bidirectional }
+  return {
+    scale = 1, bias = bias:transpose(), bias_origin = origin, bidirectional = is_bidirectional,
+  }
 end
 
 local function self_attention(layer, x, cache, options)
@@ -44,7 +48,8 @@ local function encode(m, tokens)
   end
   x = rms_norm(x, m.encoder_norm, m.eps)
   for layer in m:layers(decoder_stack) do
-    source_cache(layer):append(layer.cross_attn_k(x, m.heads, -1), layer.cross_attn_v(x, m.heads, -1))
+    local k, v = layer.cross_attn_k(x, m.heads, -1), layer.cross_attn_v(x, m.heads, -1)
+    source_cache(layer):append(k, v)
   end
 end
 
@@ -85,7 +90,8 @@ return architecture {
     value_size = setting.count("attention.value_length", "d_kv"),
     eps = setting.number({ "attention.layer_norm_rms_epsilon", "attention.layer_norm_epsilon" },
       "layer_norm_epsilon", 1e-6),
-    buckets = setting.count("attention.relative_buckets_count", "relative_attention_num_buckets", 32),
+    buckets = setting.count("attention.relative_buckets_count", "relative_attention_num_buckets",
+      32),
     reach = setting.count("myna.reach", "relative_attention_max_distance", 128),
     start_token = setting.integer("decoder_start_token_id", "decoder_start_token_id"),
     activation = setting.text("myna.activation", activation),
@@ -94,7 +100,9 @@ return architecture {
   },
   defaults = {
     context_length = 512, start_token = 0,
-    activation = function(m) return m:layer(0, decoder_stack):has "ffn_gate" and "gelu_new" or "relu" end,
+    activation = function(m)
+      return m:layer(0, decoder_stack):has "ffn_gate" and "gelu_new" or "relu"
+    end,
   },
   tensors = {
     token_embd = { "shared", "encoder.embed_tokens", "decoder.embed_tokens" },

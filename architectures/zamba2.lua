@@ -21,7 +21,9 @@ local function transformer_block(layer, x)
     return y + layer[adapter_name .. "_b"](layer[adapter_name .. "_a"](input))
   end
   x = rms_norm(x, weights "post_attention_norm", layer.eps)
-  local function heads(name) return adapted(name, name .. "_adapter", x):reshape(-1, layer.head_size) end
+  local function heads(name)
+    return adapted(name, name .. "_adapter", x):reshape(-1, layer.head_size)
+  end
   local q, k, v = heads "attn_q", heads "attn_k", heads "attn_v"
   if layer.rope_size > 0 then q, k = rope(q, layer.rope), rope(k, layer.rope) end
   x = rms_norm(weights "attn_output"(blocks.attend(layer, q, k, v)), weights "ffn_norm", layer.eps)
@@ -59,16 +61,5 @@ return architecture {
   -- A checkpoint that repeats the block repeats every layer's adapters with it.
   skips = { "*_adapter_list.*" },
 
-  forward = function(m, tokens)
-    local embedding = embed(m.token_embd, tokens)
-    local x = embedding
-    for layer in m:layers() do
-      local input = x
-      if layer.kv_heads > 0 then
-        input = x + layer.ssm_mix(transformer_block(layer, concat { x, embedding }))
-      end
-      x = x + state_space.mamba2(layer, rms_norm(input, layer.attn_norm, m.eps))
-    end
-    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
-  end,
+  forward = shared_blocks.forward(transformer_block, state_space.mamba2),
 }

@@ -1,3 +1,3 @@
 CodeGenForCausalLM:
-  base: {rotary_dim: 4, hidden_size: 64, num_attention_heads: 8, gguf: false}
+  base: {rotary_dim: 4, hidden_size: 64, num_attention_heads: 8, gguf: [classic.codegen]}
   tied: {tie_word_embeddings: true}

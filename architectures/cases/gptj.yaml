@@ -1,3 +1,3 @@
 GPTJForCausalLM:
-  base: {rotary_dim: 4, gguf: false}
+  base: {rotary_dim: 4, gguf: [classic.gptj]}
   whole: {rotary_dim: 8}

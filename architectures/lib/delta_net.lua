@@ -8,9 +8,10 @@ local function value_size(layer) return layer.delta_width // layer.delta_heads e
 local function keys_width(layer) return layer.delta_key_heads * layer.delta_key_size end
 
 -- A checkpoint keeps together the heads that share a key head. In a GGUF, head h uses key head
--- h % key heads.
+-- h % key heads, unless `delta_heads_are_grouped`.
 local function by_key_head(tensor, layer)
   local heads, key_heads = layer.delta_heads, layer.delta_key_heads
+  if layer.delta_heads_are_grouped then return tensor end
   return views.regroup_rows(tensor, 1, key_heads, heads // key_heads, tensor:size(0) // heads)
 end
 
@@ -21,7 +22,9 @@ local function values_by_key_head(tensor, layer)
 end
 
 local function columns_by_key_head(tensor, layer)
-  if layer.delta_heads == layer.delta_key_heads then return tensor end
+  if layer.delta_heads_are_grouped or layer.delta_heads == layer.delta_key_heads then
+    return tensor
+  end
   local grid = tensor:reshape(layer.width, layer.delta_key_heads, -1, value_size(layer))
   return grid:transpose(1, 2):reshape(tensor:shape())
 end
@@ -38,6 +41,7 @@ delta_net.family = {
       return config.linear_value_head_dim and config.linear_value_head_dim * m.delta_heads
     end),
     taps = setting.count("ssm.conv_kernel", "linear_conv_kernel_dim"),
+    delta_heads_are_grouped = false,
   },
   defaults = { rope_fraction = 0.25, head_size = 256 },
   requires = { attn_output_gate = true },
@@ -73,17 +77,35 @@ local function with_length(x, length)
   return rms_norm(x, blocks.filled(size, length * size ^ -0.5), 1e-6 / size)
 end
 
+local function decay_and_beta(layer)
+  if not layer:has "ssm_ba" then return layer.ssm_alpha, layer.ssm_beta end
+  local group = layer.delta_heads // layer.delta_key_heads
+  local function part(index)
+    return layer.ssm_ba:map(function(rows)
+      return (select(index, views.ungroup_rows(rows, layer.delta_key_heads, group, group)))
+    end)
+  end
+  return part(2), part(1)
+end
+
+local function for_each_head(layer, keys)
+  if not layer.delta_heads_are_grouped then return keys end
+  local count, size = layer.delta_key_heads, layer.delta_key_size
+  return keys:view({ count, layer.delta_heads // count, size }, { size, 0, 1 }):reshape(-1, size)
+end
+
 ---@param layer Scope
 ---@param x Value
 ---@return Value
 function delta_net.recurrence(layer, x)
   local heads, key_heads, key_size = layer.delta_heads, layer.delta_key_heads, layer.delta_key_size
   local mixed, gate = layer.attn_qkv(x), layer.attn_gate(x, heads, value_size(layer))
-  local alpha, beta = layer.ssm_alpha(x), layer.ssm_beta(x)
+  local alpha, beta = decay_and_beta(layer)
+  alpha, beta = alpha(x), beta(x)
   mixed = silu(causal_convolution(mixed, layer.ssm_conv1d:expect(mixed:size(), layer.taps)))
   local q, k, v = mixed:split(keys_width(layer), keys_width(layer), layer.delta_width)
-  q = with_length(q:reshape(key_heads, key_size), key_size ^ -0.5)
-  k = with_length(k:reshape(key_heads, key_size), 1)
+  q = for_each_head(layer, with_length(q:reshape(key_heads, key_size), key_size ^ -0.5))
+  k = for_each_head(layer, with_length(k:reshape(key_heads, key_size), 1))
   local decay = softplus(alpha + layer.ssm_dt.bias) * layer.ssm_a
   local y = delta_rule(q, k, v:reshape(heads, -1), decay, sigmoid(beta))
   return layer.ssm_out((rms_norm(y, layer.ssm_norm, layer.eps) * silu(gate)):flatten())

@@ -9,8 +9,9 @@ local function parameters(config, layer_type)
   local old, new = config.rope_scaling, config.rope_parameters
   local all = type(old) == "table" and next(old) and old or new or {}
   assert(type(all) == "table", "config.json: rope_parameters must be an object")
-  if all.full_attention == nil then return layer_type and {} or all end
-  return all[layer_type or "full_attention"] or {}
+  local full = all.full_attention or all.hybrid or all.compress
+  if not full then return layer_type and {} or all end
+  return layer_type and (all[layer_type] or {}) or full
 end
 
 local function parameter(name)
@@ -91,25 +92,25 @@ local function divisors_of(m, pairs_count)
   return m:has "rope_freqs" and m.rope_freqs:expect(pairs_count):values() or {}
 end
 
-local function angles(scope, list, amplitude)
-  local turns = positions() * constant(list)
+local function angles(scope, list, amplitude, position)
+  local turns = (position or positions()) * constant(list)
   return { cos = cos(turns) * amplitude, sin = sin(turns) * amplitude, pairs = scope.rope_pairs }
 end
 
-local function scaled_angles(scope)
+local function scaled_angles(scope, position)
   local list, scaling = frequencies(scope.rope_base, scope.rope_size), scope.rope_scaling
   for pair, divisor in ipairs(divisors_of(scope.model, #list)) do
     list[pair] = list[pair] / divisor
   end
   if scaling == "yarn" then
-    return angles(scope, yarn(list, scope), scope.yarn_amplitude * scope.rope_amplitude)
+    return angles(scope, yarn(list, scope), scope.yarn_amplitude * scope.rope_amplitude, position)
   elseif scaling == "linear" and scope.rope_factor > 0 then
     blend(list, scope.rope_factor, function() return 1 end)
   else
     assert(scaling == "none" or gguf_scaling_types[scaling],
       ("the RoPE scaling '%s' is not handled"):format(scaling))
   end
-  return angles(scope, list, scope.rope_amplitude)
+  return angles(scope, list, scope.rope_amplitude, position)
 end
 
 local settings = {
@@ -186,9 +187,15 @@ return {
   },
   parameters = parameters,
   yarn_amplitude = yarn_amplitude,
+  ---The setting `rope`, at another position than the token's own.
+  ---@type fun(scope: Scope, position: Value): Angles
+  scaled = scaled_angles,
   ---Angles with a base of their own and no scaling.
   ---@param scope Scope
   ---@param base number
+  ---@param position Value?
   ---@return Angles
-  unscaled = function(scope, base) return angles(scope, frequencies(base, scope.rope_size), 1) end,
+  unscaled = function(scope, base, position)
+    return angles(scope, frequencies(base, scope.rope_size), 1, position)
+  end,
 }

@@ -1,6 +1,6 @@
 -- Zamba's plan: every layer has a Mamba mixer, and a hybrid layer first runs one of a few
 -- transformer blocks, whose weights the first hybrid layers hold for all.
-local state_space = require "state_space"
+local blocks, state_space = require "blocks", require "state_space"
 
 local shared_blocks = {}
 
@@ -16,10 +16,10 @@ end
 ---@return Scope # The layer that holds its block.
 ---@return integer # How many hybrid layers come before it.
 function shared_blocks.holder(layer)
-  local hybrids, turn, blocks = hybrid_layers(layer.model), 0, 0
+  local hybrids, turn, count = hybrid_layers(layer.model), 0, 0
   while hybrids[turn + 1].index ~= layer.index do turn = turn + 1 end
-  while hybrids[blocks + 1] and hybrids[blocks + 1]:has "attn_output" do blocks = blocks + 1 end
-  return hybrids[turn % math.max(blocks, 1) + 1], turn
+  while hybrids[count + 1] and hybrids[count + 1]:has "attn_output" do count = count + 1 end
+  return hybrids[turn % math.max(count, 1) + 1], turn
 end
 
 ---@param layer Scope
@@ -51,6 +51,24 @@ function shared_blocks.family(block)
       ffn_down = block .. "feed_forward.down_proj",
     },
   }
+end
+
+---@param transformer_block fun(layer: Scope, x: Value): Value Reads the state and the embedding.
+---@param mixer fun(layer: Scope, x: Value): Value
+---@return fun(m: Scope, tokens: Value): Value
+function shared_blocks.forward(transformer_block, mixer)
+  return function(m, tokens)
+    local embedding = embed(m.token_embd, tokens)
+    local x = embedding
+    for layer in m:layers() do
+      local input = x
+      if layer.kv_heads > 0 then
+        input = x + layer.ssm_mix(transformer_block(layer, concat { x, embedding }))
+      end
+      x = x + mixer(layer, rms_norm(input, layer.attn_norm, m.eps))
+    end
+    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
+  end
 end
 
 return shared_blocks

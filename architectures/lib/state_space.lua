@@ -19,7 +19,9 @@ local function step_rank(config, m)
   return type(rank) == "number" and rank or math.ceil(m.width / 16)
 end
 
-local function column(tensor) return tensor:reshape(tensor:size(0), -1) end
+local function column(tensor)
+  return tensor:reshape(-1, #tensor:shape() > 1 and tensor:size() or 1)
+end
 
 ---@param block string|string[] What the checkpoint calls the mixer, as "mamba.".
 ---@return table<string, TensorSource>
@@ -40,7 +42,8 @@ local function tensors_in(block)
     ssm_dt = step,
     ssm_a = named("A_log", { bare = true, view = function(a) return column(-exp(a)) end }),
     ssm_d = named("D", {
-      bare = true, view = function(d, layer) return layer:has "ssm_x" and d or column(d) end,
+      bare = true,
+      view = function(d, layer) return layer:has "ssm_x" and d:flatten() or column(d) end,
     }),
     ssm_norm = named("norm", {
       view = function(scale, layer) return scale:reshape(layer.scan_groups, -1) end,
@@ -112,6 +115,17 @@ local function convolved(layer, x)
   return silu(kernel.bias and y + kernel.bias or y)
 end
 
+-- With several groups, each has a matrix of its own for its share of the channels.
+local function by_group(layer, matrices, x)
+  if layer.scan_groups <= 1 then return linear(x, matrices:reshape(-1, x:size())) end
+  local groups, parts = x:reshape(layer.scan_groups, -1), {}
+  for group = 0, layer.scan_groups - 1 do
+    local matrix = matrices:reshape(layer.scan_groups, -1, groups:size()):slice(0, group, 1)
+    parts[group + 1] = linear(groups:slice(0, group, 1), matrix:reshape(-1, groups:size()))
+  end
+  return concat(parts, 0)
+end
+
 ---Mamba-1: each channel is a head of one value, with a rate for each element of its state.
 ---@param layer Scope
 ---@param x Value
@@ -122,11 +136,12 @@ function state_space.mamba(layer, x, adjust)
   local values, gate = layer.ssm_in:split_rows(width, width)
   values, gate = values(x), gate(x)
   values = convolved(layer, values)
-  local step, b, c = layer.ssm_x(values):split(layer.scan_heads, state, state)
+  local step, b, c = by_group(layer, layer.ssm_x, values):split(layer.scan_heads, state, state)
   if adjust then step, b, c = adjust(step, b, c) end
-  local y = selective_scan(values:reshape(width, 1), softplus(layer.ssm_dt(step)), layer.ssm_a,
-    b:reshape(1, state), c:reshape(1, state))
-  return layer.ssm_out((y:flatten() + values * layer.ssm_d) * silu(gate))
+  step = softplus(by_group(layer, layer.ssm_dt, step):flatten() + layer.ssm_dt.bias:flatten())
+  local y = selective_scan(values:reshape(width, 1), step, layer.ssm_a:reshape(width, state),
+    b:reshape(-1, state), c:reshape(-1, state))
+  return layer.ssm_out((y:flatten() + values * layer.ssm_d:flatten()) * silu(gate))
 end
 
 local function gated_norm(layer, y, gate)

@@ -1,6 +1,7 @@
 #include "model/bind_model.h"
 
 #include "model/binding.h"
+#include "model/folded_tokens.h"
 #include "model/lua_values.h"
 
 namespace myna {
@@ -63,6 +64,12 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
     return 0;
   });
 
+  sandbox.define("folded_tokens", [&](lua_State* lua) {
+    const auto tokenizer =
+        source.checkpoint.path.empty() ? nullptr : load_tokenizer(source.checkpoint);
+    return tokenizer ? push(lua, folded_tokens(*tokenizer)) : 0;
+  });
+
   sandbox.run([&](lua_State* lua) {
     sandbox.push_runtime_function("build", "model");
     push(lua, architecture.files[0]);
@@ -72,6 +79,7 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
     lua_call(lua, 4, 1);
     read_description(lua, model);
   });
+  model.architecture = *model.metadata.text("general.architecture");
   return model;
 }
 

@@ -68,6 +68,7 @@ Config read_config(const std::filesystem::path& folder) {
   if (const auto type = json.find("model_type"); type != json.end() && type->is_string()) {
     config.model_type = type->get_ref<const std::string&>();
   }
+  for (const auto& item : json.items()) config.keys.push_back(item.key());
   config.json = std::make_shared<Json>(std::move(json));
   return config;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/json.h"
 
@@ -14,6 +15,7 @@ namespace myna {
 struct Config {
   std::string class_name;  ///< The first of "architectures", or empty.
   std::string model_type;
+  std::vector<std::string> keys;
   /// With the modules of sentence-transformers, if any, under the key "modules.json".
   std::shared_ptr<const Json> json;
 };

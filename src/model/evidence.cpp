@@ -88,14 +88,14 @@ std::optional<Evidence> find_evidence(const Architecture& architecture,
   return best;
 }
 
-Model sample_model(const Registry& registry, const Architecture& architecture,
-                   const Sample& sample) {
-  Checkpoint checkpoint{.kind = Checkpoint::Kind::HuggingFace, .path = sample.name};
+Model sample_model(const Registry& registry, const Architecture& architecture, const Sample& sample,
+                   const ModelOptions& options) {
+  Checkpoint checkpoint{.kind = Checkpoint::Kind::HuggingFace};
   std::mt19937 generator;  // NOLINT(bugprone-random-generator-seed): a sample never changes.
   for (const Sample::Entry& entry : sample.tensors) {
     checkpoint.tensors[entry.name] = random_tensor(entry, generator);
   }
-  return bind_model({registry, checkpoint, sample.config}, architecture);
+  return bind_model({registry, checkpoint, sample.config}, architecture, options);
 }
 
 }  // namespace myna

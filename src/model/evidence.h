@@ -42,7 +42,7 @@ std::optional<Evidence> find_evidence(const Architecture& architecture,
                                       const std::vector<std::filesystem::path>& folders);
 
 /// With seeded random weights.
-Model sample_model(const Registry& registry, const Architecture& architecture,
-                   const Sample& sample);
+Model sample_model(const Registry& registry, const Architecture& architecture, const Sample& sample,
+                   const ModelOptions& options = {});
 
 }  // namespace myna

@@ -48,8 +48,9 @@ const Architecture& choose_architecture(const ModelSource& source, std::string n
   } else if (source.config) {
     name =
         source.config->class_name.empty() ? source.config->model_type : source.config->class_name;
-    require(!name.empty(), "{}/config.json has neither architectures nor model_type", path);
     found = source.registry.for_config(*source.config);
+    require(found || !name.empty(), "{}/config.json has neither architectures nor model_type",
+            path);
   } else {
     const std::string* stated = source.checkpoint.metadata.text("general.architecture");
     if (!stated) fail("{} has no general.architecture", path);

@@ -41,9 +41,9 @@ Architecture describe_file(Sandbox& sandbox, int64_t file) {
   Architecture architecture;
   sandbox.run([&](lua_State* lua) {
     sandbox.push_runtime_function("files", "describe");
-    lua_call(lua, push(lua, file), 4);
+    lua_call(lua, push(lua, file), 6);
     architecture = {read_text(lua, 1), read_texts(lua, 2), read_texts(lua, 3),
-                    read_integers(lua, 4)};
+                    read_text(lua, 4), read_texts(lua, 5), read_integers(lua, 6)};
   });
   return architecture;
 }
@@ -76,7 +76,10 @@ bool is_class_of_type(std::string_view class_name, std::string model_type) {
 
 const Architecture* Registry::named(std::string_view name) const {
   for (const Architecture& architecture : architectures) {
-    if (architecture.name == name) return &architecture;
+    const auto& variants = architecture.variants;
+    if (architecture.name == name || std::count(variants.begin(), variants.end(), name) > 0) {
+      return &architecture;
+    }
   }
   return nullptr;
 }
@@ -91,6 +94,12 @@ const Architecture* Registry::for_config(const Config& config) const {
   };
   if (!config.class_name.empty()) {
     return find([&](const std::string& name) { return name == config.class_name; });
+  }
+  for (const Architecture& architecture : architectures) {
+    const std::string& key = architecture.telltale;
+    if (!key.empty() && std::count(config.keys.begin(), config.keys.end(), key) > 0) {
+      return &architecture;
+    }
   }
   // A type may be the name of an encoder, which must not be taken for its causal sibling.
   if (const Architecture* same_name = named(config.model_type)) return same_name;

@@ -18,8 +18,10 @@ struct ArchitectureFile {
 };
 
 struct Architecture {
-  std::string name;  ///< As `general.architecture` spells it.
+  std::string name;                   ///< As `general.architecture` spells it.
+  std::vector<std::string> variants;  ///< Other names that its GGUF files may have.
   std::vector<std::string> classes;
+  std::string telltale;  ///< A key that marks its configs where they name no class; may be empty.
   /// Classes that resemble these and compute something else, as "Class: reason".
   std::vector<std::string> look_alikes;
   /// Indices into `Registry::files`: its own, then every one that it requires.

@@ -38,7 +38,7 @@ def sample(case):
             tensor = file.get_slice(name)
             kind = "integers" if tensor.get_dtype().startswith("I") else "floats"
             shapes.setdefault(" ".join([kind, *map(str, tensor.get_shape())]), []).append(name)
-    text = (folder / "config.json").read_text().replace("Infinity", "1e308")
+    text = re.sub(r'(?<!")Infinity', "1e308", (folder / "config.json").read_text())
     return {"name": case.name, "config": json.loads(text), "tensors": shapes}
 
 
@@ -46,7 +46,7 @@ def class_evidence(class_name, results, real):
     own = [result for result in results if result[0].class_name == class_name]
     converters = [converter for _, converter, _ in own if converter]
     return {
-        "reference": "own reading" if any(case.reading for case, _, _ in own) else REFERENCE,
+        "reference": "own reading" if all(case.reading for case, _, _ in own) else REFERENCE,
         "cases": len(own) - len(converters),
         "gguf": sorted({LLAMA_CPP if c == LLAMA_CPP else "specification" for c in converters}),
         "largest_error": float(f"{max(largest_error(report) for _, _, report in own):.0e}"),

@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 RECORDER = ROOT / "src" / "cli" / "verify" / "record_reference.py"
 CACHE = Path(os.environ.get("MYNA_PARITY_CACHE", ROOT / "build" / "parity"))
 REFERENCE = f"transformers {importlib.metadata.version('transformers')}"
-TOLERANCE = 1e-3
+TOLERANCE = "1e-3"
 
 sys.path.insert(0, str(RECORDER.parent))
 
@@ -82,16 +82,21 @@ class Verifier:
             return report | {"fault": json.dumps(report)}
         return report | {"fault": result.stderr if "does not read" in result.stderr else None}
 
-    def replay(self, architecture, model, recording):
-        report = self.run(model, "--replay", recording, "--max-error", str(TOLERANCE))
-        if not report["fault"] and report["architecture"] != architecture:
+    def replay(self, architecture, model, recording, *arguments):
+        report = self.run(model, "--replay", recording, *arguments)
+        # A converter may choose another architecture that computes the same.
+        if (
+            not report["fault"]
+            and model.is_dir()
+            and not report["architecture"].startswith(architecture)
+        ):
             report["fault"] = f"it was loaded as {report['architecture']}"
         return report
 
     def check(self, case, converter=None):
         folder = case_folder(case)
         model = case_gguf(case, converter) if converter else folder / "model"
-        return self.replay(case.architecture, model, folder / "recording")
+        return self.replay(case.architecture, model, folder / "recording", "--max-error", TOLERANCE)
 
     def check_real_weights(self, architecture, folder):
         def record(output):

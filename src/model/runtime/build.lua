@@ -52,7 +52,7 @@ local function build_embed(loading, model, request, description)
   local architecture = loading.architecture
   build_entry("embed", function(_, tokens)
     local segment = 1 << embedding.segment_bit
-    local ids = native.apply("select", native.apply("less", tokens, segment), tokens, tokens - segment)
+    local ids = tokens - segment * native.apply("less_equal", segment, tokens)
     local result, layer_outputs = run_forward(loading, model, ids, request)
     local state = architecture.is_encoder and result or loading.final_state
     if not state or architecture.entries.encode then
@@ -77,6 +77,8 @@ end
 function build.model(file, stated, is_gguf, request)
   local architecture = files.architecture(file)
   local options = new_options(stated, is_gguf)
+  local stated_name = is_gguf and stated["general.architecture"]
+  options.name = architecture.variants[stated_name] and stated_name or architecture.name
   local loading = {
     architecture = architecture,
     settings = new_settings(architecture, options, request.overrides),
@@ -87,8 +89,11 @@ function build.model(file, stated, is_gguf, request)
   local model = new_model(loading)
   options:check_required(architecture)
   loading.tensors:check_unpacked()
+  for _, name in ipairs(checks.sorted_keys(is_gguf and {} or architecture.variants)) do
+    if architecture.variants[name](model) then options.name = name end
+  end
   loading.settings:finish(model)
-  native.set_metadata("general.architecture", architecture.name)
+  native.set_metadata("general.architecture", options.name)
 
   local entries = architecture.entries
   local description = embedding.plan(architecture, options, request, model)
@@ -104,8 +109,10 @@ function build.model(file, stated, is_gguf, request)
     if name ~= "encode" then build_entry(name, entries[name], model) end
   end
 
-  description.context_length, description.width = model.context_length, model.width
-  description.context_is_fixed = architecture.settings.context_is_fixed and model.context_is_fixed
+  description.context_length = loading.context_limit or model.context_length
+  description.context_is_fixed = loading.context_limit
+    or architecture.settings.context_is_fixed and model.context_is_fixed
+  description.width = model.width
   description.layers, description.depends_on_context = model.layer_count, loading.depends_on_context
   options:check_unread(architecture)
   loading.tensors:check_all_used(model, loading.embeds and unused_by_embedders or {})

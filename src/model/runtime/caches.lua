@@ -45,7 +45,8 @@ end)
 
 methods.read = native.keep_frame(function(cache, indices)
   local state = caches.filled(cache)
-  indices = values.plain(indices)
+  -- Even the same indices give each token its own rows.
+  indices = values.plain(indices) + native.positions() * 0
   return native.read_cache(indices, state.keys), native.read_cache(indices, state.values)
 end)
 

@@ -14,6 +14,8 @@ local definition = {}
 ---@field name string
 ---@field classes string[]
 ---@field look_alikes table<string, string>
+---@field telltale string
+---@field variants table<string, fun(m: table): boolean>
 ---@field settings table<string, any>
 ---@field defaults table<string, any>
 ---@field requires table<string, any>
@@ -33,7 +35,8 @@ local family_fields = {
   extends = "table", settings = "table", defaults = "table", requires = "table", ignores = "table",
   prefixes = "table", layer_prefix = "string|table", tensors = "table", skips = "table",
   forward = "function", score = "function", entries = "table", is_encoder = "boolean",
-  name = "string", classes = "table", look_alikes = "table",
+  name = "string", classes = "table", look_alikes = "table", variants = "table",
+  telltale = "string",
 }
 local tensor_fields = {
   view = "function", bias = "string|table", biased = "boolean", gguf = "string|table",
@@ -107,7 +110,8 @@ definition.architecture = native.keep_frame(function(fields)
   end
   check_names(whole)
   whole.name, whole.classes = fields.name, fields.classes or {}
-  whole.look_alikes = fields.look_alikes or {}
+  whole.look_alikes, whole.variants = fields.look_alikes or {}, fields.variants or {}
+  whole.telltale = fields.telltale or ""
   whole.file, whole.line = native.running_line()
   architectures[fields] = whole
   return fields

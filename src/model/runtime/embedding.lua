@@ -20,9 +20,9 @@ local function stated_mode(config)
   return kinds[mode] or checks.fail("the pooling '%s' is not handled; see --pooling", mode)
 end
 
-local function declared(options, name, request)
+local function declared(options, request)
   if options.is_gguf then
-    return options.values[name .. ".pooling_type"], options.values[normalises_key] ~= false
+    return options.values[options.name .. ".pooling_type"], options.values[normalises_key] ~= false
   end
   local modules = options.values["modules.json"]
   if type(modules) ~= "table" or type(modules.Pooling) ~= "table" then return nil, false end
@@ -38,12 +38,13 @@ end
 ---@param options Options
 ---@param request Request
 ---@param model table
----@return table? # The fields of the C++ `Embedder` but its width; nothing for a model that generates.
+---@return table? # The fields of the C++ `Embedder`; nothing for a model that generates.
 function embedding.plan(architecture, options, request, model)
-  local pooling, normalises = declared(options, architecture.name, request)
+  local pooling, normalises = declared(options, request)
   local gives_scores, is_encoder = model:has "classifier", architecture.is_encoder
   if pooling == kinds.none and not is_encoder then pooling = nil end
-  if not (pooling or request.pooling or request.embeds or gives_scores or is_encoder) then return end
+  local is_asked = request.pooling or request.embeds
+  if not (pooling or is_asked or gives_scores or is_encoder) then return nil end
   if math.type(pooling or 0) ~= "integer" or (pooling or 0) < 0 or (pooling or 0) > kinds.rank then
     checks.fail("the pooling type %s is unknown", tostring(pooling))
   end
@@ -53,7 +54,7 @@ function embedding.plan(architecture, options, request, model)
   if gives_scores then pooling, normalises = is_encoder and kinds.cls or kinds.lasttoken, false end
   pooling = request.pooling or pooling or is_encoder and kinds.mean or kinds.lasttoken
 
-  native.set_metadata(architecture.name .. ".pooling_type", gives_scores and kinds.rank or pooling)
+  native.set_metadata(options.name .. ".pooling_type", gives_scores and kinds.rank or pooling)
   if not (normalises or gives_scores) then native.set_metadata(normalises_key, false) end
   return {
     pooling = pooling, normalises = normalises, gives_scores = gives_scores,

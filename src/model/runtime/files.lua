@@ -71,7 +71,8 @@ function files.describe(number)
   for _, class in ipairs(checks.sorted_keys(architecture.look_alikes)) do
     look_alikes[#look_alikes + 1] = class .. ": " .. architecture.look_alikes[class]
   end
-  return architecture.name, architecture.classes, look_alikes, add_with_required(number + 1, {}, {})
+  return architecture.name, checks.sorted_keys(architecture.variants), architecture.classes,
+    architecture.telltale, look_alikes, add_with_required(number + 1, {}, {})
 end
 
 return files

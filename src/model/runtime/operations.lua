@@ -33,7 +33,9 @@ function operations.embed(rows, tokens)
   return native.lookup(plain(rows), tokens, true):flatten()
 end
 
-function operations.segments() return native.token_ids() >> embedding.segment_bit end
+function operations.segments()
+  return native.apply("less_equal", 1 << embedding.segment_bit, native.token_ids())
+end
 
 local function norm(is_centered)
   return function(x, weights, epsilon)

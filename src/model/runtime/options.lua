@@ -28,6 +28,7 @@ local gguf_remarks = {
 
 ---@class Options
 ---@field is_gguf boolean
+---@field name string The GGUF name of the architecture, with which its keys begin.
 ---@field values table Notes each key that is read.
 local Options = {}
 Options.__index = Options
@@ -59,7 +60,7 @@ function Options:check_gguf_key(key, architecture)
   if string.find(key, "^myna%.") then
     checks.fail("the GGUF key %s is unknown; a later myna or another file may have written it", key)
   end
-  local prefix = architecture.name .. "."
+  local prefix = self.name .. "."
   if string.sub(key, 1, #prefix) ~= prefix then return end
   local name, value = string.sub(key, #prefix + 1), self.stated[key]
   if matches_any(name, architecture.ignores) or matches_any(name, gguf_remarks) then return end

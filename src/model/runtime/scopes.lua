@@ -11,6 +11,7 @@ local stack_options = { gguf_prefix = "string", layer_prefix = "string|table" }
 ---@field tensors Tensors
 ---@field context_length integer What the user asked for, or 0.
 ---@field depends_on_context boolean?
+---@field context_limit integer? The positions that the graph was built for.
 ---@field embeds boolean?
 ---@field final_state Value? What a decoder's head would have read.
 ---@field on_layer_end fun()
@@ -91,6 +92,14 @@ return function(loading)
     loading.final_state = state
     return loading.embeds == true
   end
+
+  function fields.limit_context(_, default)
+    local asked = loading.context_length > 0 and loading.context_length or default
+    loading.context_limit, loading.depends_on_context = math.min(asked, model.context_length), true
+    return loading.context_limit
+  end
+
+  function fields.folded_tokens() return native.folded_tokens() end
 
   fields.each_layer = native.keep_frame(function(_, compute)
     local list = {}

@@ -58,7 +58,8 @@ local Settings = {}
 Settings.__index = Settings
 
 function Settings:full_key(key)
-  return is_own_key(key) and key or self.architecture.name .. "." .. key
+  if string.sub(key, 1, 1) == "/" then return string.sub(key, 2) end
+  return is_own_key(key) and key or self.options.name .. "." .. key
 end
 
 -- The value that the checkpoint states, and what to call it in a message.
