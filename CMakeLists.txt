@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(myna VERSION 0.1.0 LANGUAGES CXX)
 
 option(MYNA_TESTS "Build the unit tests" OFF)
+option(MYNA_CUDA "Build the back end for NVIDIA GPUs" OFF)
 option(MYNA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MYNA_FUZZ "Build the libFuzzer targets of tests/fuzz, which needs Clang" OFF)
 

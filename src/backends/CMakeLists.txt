@@ -1,2 +1,5 @@
 myna_layer(backends LINKS myna_graph EXCLUDE "^(cpu/kernels|cuda|vulkan)/")
 add_subdirectory(cpu/kernels)
+if(MYNA_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -6,7 +6,6 @@
 #include "backends/cuda/plan.h"
 #include "backends/cuda/runtime.h"
 #include "base/error.h"
-#include "base/system.h"
 
 namespace myna::cuda {
 namespace {
@@ -35,15 +34,11 @@ class CudaDevice final : public Device {
            "this myna has no kernels for the {}: see MYNA_CUDA_ARCHITECTURES", description_);
     }
     hardware_ = {card.multiProcessorCount, static_cast<int>(card.sharedMemPerBlockOptin),
-                 code.ptxVersion >= 90};
+                 code.ptxVersion >= 90, code.ptxVersion >= 90};
 #ifdef MYNA_BUILT_WITH_WARPGROUPS
     hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90;
 #endif
-    if (environment_variable("MYNA_CUDA_PORTABLE")) {
-      // The least that any supported card has, so that one card can check the others' kernels.
-      hardware_ = {card.multiProcessorCount, 64 << 10};
-      description_ += ", portable kernels";
-    }
+    hardware_.shared_bytes = tuning("SHARED", hardware_.shared_bytes);
   }
 
   std::string name() const override { return fmt::format("cuda{}", index_); }

@@ -9,6 +9,12 @@
 namespace myna::cuda {
 namespace {
 
+int64_t bytes_of(const std::vector<Region>& regions) {
+  int64_t bytes = 0;
+  for (const Region& region : regions) bytes += region.bytes;
+  return bytes;
+}
+
 void point_stamps(std::span<const Launch> launches, void* stamps, cudaStream_t stream) {
   std::set<const void*> symbols = {launch_of(Finish{}, {}).stamps_symbol};
   for (const Launch& launch : launches) symbols.insert(launch.stamps_symbol);
@@ -23,12 +29,31 @@ void point_stamps(std::span<const Launch> launches, void* stamps, cudaStream_t s
 
 void arrange_prefetches(std::span<Launch> launches) {
   // More would push out of the L2 cache what is needed first.
-  const int64_t most_bytes = int64_t{tuning("AHEAD_MB", 16)} << 20;
-  for (size_t i = 0; i + 1 < launches.size(); ++i) {
-    const Region& next = launches[i + 1].weights;
-    if (!launches[i].fetches_ahead || next.bytes > most_bytes) continue;
-    if (launches[i].weights.bytes > int64_t{tuning("AHEAD_FROM_MB", 1000)} << 20) continue;
-    std::copy_n(reinterpret_cast<const std::byte*>(&next), sizeof next,
+  const int64_t most_waiting = int64_t{tuning("WAITING_MB", 20)} << 20;
+  // The weights of the whole step as one stream, and where in it each launch's own end.
+  std::vector<Region> stream;
+  std::vector<int64_t> ends;
+  int64_t total = 0;
+  for (const Launch& launch : launches) {
+    stream.insert(stream.end(), launch.weights.begin(), launch.weights.end());
+    ends.push_back(total += bytes_of(launch.weights));
+  }
+  auto region = stream.begin();
+  int64_t region_start = 0, fetched = 0;
+  for (size_t i = 0; i < launches.size(); ++i) {
+    fetched = std::max(fetched, ends[i]);
+    const int64_t end = std::min({fetched + launches[i].idle_bytes, ends[i] + most_waiting, total});
+    if (fetched >= end) continue;
+    Ahead ahead;
+    for (int count = 0; fetched < end && count < Ahead::most; ++count) {
+      while (region_start + region->bytes <= fetched) region_start += region++->bytes;
+      const int64_t offset = fetched - region_start,
+                    bytes = std::min(end - fetched, region->bytes - offset);
+      // Bulk prefetches take whole units of 16 bytes.
+      ahead.regions[count] = {region->data + offset / 16 * 16, bytes / 16 * 16};
+      fetched += bytes;
+    }
+    std::copy_n(reinterpret_cast<const std::byte*>(&ahead), sizeof ahead,
                 launches[i].parameters.begin());
   }
 }
@@ -96,7 +121,7 @@ void Launcher::replay(const CapturedGraph& graph) const {
 
 void Profiler::begin(std::span<const Launch> launches, Launcher& launcher) {
   // The count of stamps so far, one for each launch, and one for the end.
-  stamps_.reserve((launches.size() + 2) * sizeof(uint64_t));
+  stamps_.reserve((4096 * 17 + launches.size() + 2) * sizeof(uint64_t));
   check(cudaMemsetAsync(stamps_.data(), 0, stamps_.size(), launcher.stream()), "profiling");
   point_stamps(launches, stamps_.data(), launcher.stream());
 }
@@ -104,7 +129,7 @@ void Profiler::begin(std::span<const Launch> launches, Launcher& launcher) {
 void Profiler::end(std::span<const Launch> launches, Launcher& launcher) {
   const Launch finish = launch_of(Finish{}, {});
   launcher.issue({&finish, 1});
-  std::vector<uint64_t> stamps(launches.size() + 2);
+  std::vector<uint64_t> stamps(4096 * 17 + launches.size() + 2);
   check(cudaMemcpyAsync(stamps.data(), stamps_.data(), stamps.size() * sizeof(uint64_t),
                         cudaMemcpyDeviceToHost, launcher.stream()),
         "profiling");
@@ -112,10 +137,17 @@ void Profiler::end(std::span<const Launch> launches, Launcher& launcher) {
   launcher.wait();
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch& launch = launches[i];
-    const std::string name = launch.weights.bytes == 0
-                                 ? launch.name
-                                 : fmt::format("{}, {:.1f} MB", launch.name,
-                                               static_cast<double>(launch.weights.bytes) / 1e6);
+    std::string name = launch.weights.empty()
+                           ? launch.name
+                           : fmt::format("{}, {:.1f} MB", launch.name,
+                                         static_cast<double>(bytes_of(launch.weights)) / 1e6);
+    for (int m = 1; m < 15; ++m)
+      if (auto v = stamps[4096 + i * 16 + m]) {
+        auto& t = times_[name + fmt::format("#{}", m)];
+        t.name = name + fmt::format("#{}", m);
+        ++t.calls;
+        t.seconds += v / 1.98e9;
+      }  // TUNING
     OperationTime& time = times_[name];
     time.name = name;
     ++time.calls;

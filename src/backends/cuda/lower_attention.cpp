@@ -74,28 +74,31 @@ Attention describe_attention(Lowering& lowering, const Node& node) {
           .bias_origin = settings.bias_origin};
 }
 
-void emit_wide(Lowering& lowering, const Attention& attention, const HeadSource& query,
-               WriteHeads writes) {
+/// Runs the writes, with one more that makes F16 queries.
+const uint16_t* write_with_queries(Lowering& lowering, const Attention& attention,
+                                   const HeadSource& query, WriteHeads writes) {
   auto* queries = lowering.scratch<uint16_t>(int64_t{lowering.shape.tokens} * attention.heads *
                                              attention.keys.size);
   writes.jobs[writes.count++] = {
       query, {.heads = attention.heads, .size = attention.keys.size}, queries};
   lowering.emit(writes);
-  lowering.emit(WideAttention{attention, queries});
+  return queries;
 }
 
-void emit_narrow(Lowering& lowering, const Attention& attention, const HeadSource& query,
-                 const WriteHeads& writes) {
-  const NarrowAttention narrow{
-      .attention = attention,
-      .query = query,
-      .appends = writes.count == 2 && can_append(attention),
-      .new_key = writes.jobs[0].source,
-      .new_value = writes.jobs[1].source,
-      .partials = lowering.scratch<float>(partial_floats(attention, lowering.hardware)),
-      .counters = lowering.counters};
-  if (!narrow.appends && writes.count > 0) lowering.emit(writes);
-  lowering.emit(narrow);
+template <class Task>
+void emit_split(Lowering& lowering, Task task) {
+  task.partials = lowering.scratch<float>(partial_floats(task, lowering.hardware));
+  task.counters = lowering.counters;
+  lowering.emit(task);
+}
+
+bool can_decode(const Lowering& lowering, const Attention& attention, const HeadSource& query,
+                const WriteHeads& writes) {
+  const auto suits = [&](const HeadSource& source) {
+    return is_aligned(source) && source.rotation.is_early;
+  };
+  return writes.count == 2 && suits(query) && suits(writes.jobs[0].source) &&
+         suits(writes.jobs[1].source) && suits_decode_attention(attention, lowering.hardware);
 }
 
 }  // namespace
@@ -114,6 +117,10 @@ HeadSource head_source(Lowering& lowering, ValueId value, int size, bool rotates
     value = index.producer(value).inputs[op::Norm::X];
   }
   source.x = {lowering.floats(value), size};
+  if (source.rotation.pairs > 0) {
+    source.rotation.is_early = lowering.is_early(rope.inputs[op::Rope::Cos]) &&
+                               lowering.is_early(rope.inputs[op::Rope::Sin]);
+  }
   return source;
 }
 
@@ -145,8 +152,16 @@ void lower_attention(Lowering& lowering, ValueId value, const Gating& gating) {
   const WriteHeads writes = pending_writes(lowering, value);
   attention.output = general ? Output{lowering.define_floats(gating.target)}
                              : lowering.define_output(gating.target, false);
-  if (wide) return emit_wide(lowering, attention, query, writes);
-  if (!general) return emit_narrow(lowering, attention, query, writes);
+  if (!general && can_decode(lowering, attention, query, writes)) {
+    return emit_split(
+        lowering,
+        DecodeAttention{{}, attention, query, writes.jobs[0].source, writes.jobs[1].source});
+  }
+  if (!general) {
+    const uint16_t* halves = write_with_queries(lowering, attention, query, writes);
+    return wide ? lowering.emit(WideAttention{attention, halves})
+                : emit_split(lowering, NarrowAttention{attention, halves});
+  }
   if (writes.count > 0) lowering.emit(writes);
   lowering.emit(GeneralAttention{attention, query.x});
 }

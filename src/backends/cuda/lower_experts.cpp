@@ -24,6 +24,8 @@ class ExpertsLowering {
     hidden_.activation = activation_of(lowering, node_, order);
     hidden_.count = gated ? 2 : 1;
     for (int i = 0; i < hidden_.count; ++i) hidden_.items[i] = projection(order[i]);
+    input_ = lowering.normed_lines(x_, stack().columns);
+    launches_with_input_ = lowering.launch_count();
     find_routing();
   }
 
@@ -48,8 +50,8 @@ class ExpertsLowering {
     routing_.used = lowering_.width(choices);
     const auto match = match_router(lowering_.index, choices, shares);
     if (match && lowering_.width(match->logits) == stack().count) {
-      routing_.router = {lowering_.floats(match->logits), stack().count, match->scores,
-                         match->shares};
+      routing_.router = {lowering_.floats(match->logits), stack().count,
+                         match->shares_among_chosen};
     } else {
       routing_.choices = lowering_.integers(choices);
       routing_.shares = lowering_.floats(shares);
@@ -93,9 +95,8 @@ class ExpertsLowering {
   }
 
   void emit_streamed() {
-    const NormedRows input = lowering_.normed_lines(x_, stack().columns);
-    StreamedHidden hidden{.x = input.x,
-                          .norm = input.norm,
+    StreamedHidden hidden{.x = input_.x,
+                          .norm = input_.norm,
                           .rows = rows_,
                           .routing = routing_,
                           .arguments = hidden_.count,
@@ -109,6 +110,7 @@ class ExpertsLowering {
         lowering_.scratch_rows(rows_, routing_.used * stack().rows + hidden.shared[0].matrix.rows);
     mix.hidden = readable(hidden.hidden);
     mix.output = lowering_.define_floats(target_);
+    hidden.has_early_input = lowering_.launch_count() > launches_with_input_;
     lowering_.emit(hidden);
     lowering_.emit(mix);
   }
@@ -117,7 +119,7 @@ class ExpertsLowering {
     const MixExperts mix = start_mix();
     const int experts = std::min(stack().count, pairs());
     // Most experts should fit one group, though some get more than their share.
-    const int height = tile_height(pairs() * 2 / stack().count);
+    const int height = tile_height(pairs() * 2 / stack().count, lowering_.hardware);
     const int group_count = experts + (pairs() - experts) / height;
     const SortChoices sort{routing_.choices,
                            rows_,
@@ -127,12 +129,12 @@ class ExpertsLowering {
                            group_count,
                            lowering_.scratch<RowGroup>(group_count),
                            lowering_.scratch<int>(pairs())};
-    const NormedRows input = lowering_.normed_lines(x_, stack().columns);
+
     lowering_.emit(sort);
     const int sorted_rows = pairs() + 7 * experts;
     const Staged sorted = lowering_.scratch_staged(sorted_rows, stack().columns);
-    lowering_.emit(
-        StageRows{input.x, input.norm, rows_, stack().columns, sorted, sort.places, routing_.used});
+    lowering_.emit(StageRows{input_.x, input_.norm, rows_, stack().columns, sorted, sort.places,
+                             routing_.used});
 
     hidden_.activated = true;
     const Staged hidden = hidden_.outputs[0].staged =
@@ -146,11 +148,17 @@ class ExpertsLowering {
 
   void emit_exact() {
     const MixExperts mix = start_mix();
-    const NormedRows input = lowering_.normed_lines(x_, stack().columns);
+
     for (int i = 0; i < hidden_.count; ++i)
       hidden_.outputs[i].plain = lowering_.scratch_rows(pairs(), stack().rows);
-    lowering_.emit(ExactProduct{
-        {}, input.x, input.norm, pairs(), hidden_, routing_.choices, routing_.used, routing_.used});
+    lowering_.emit(ExactProduct{{},
+                                input_.x,
+                                input_.norm,
+                                pairs(),
+                                hidden_,
+                                routing_.choices,
+                                routing_.used,
+                                routing_.used});
     const Strided<float> hidden = lowering_.scratch_rows(pairs(), stack().rows);
     lowering_.emit(Combine{readable(hidden_.outputs[0].plain),
                            readable(hidden_.outputs[1].plain),
@@ -196,6 +204,8 @@ class ExpertsLowering {
   Residual residual_;
   Projection down_;
   Projections hidden_;  ///< The arguments of the activation.
+  NormedRows input_;
+  size_t launches_with_input_ = 0;
   Routing routing_;
 };
 

@@ -13,7 +13,7 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
   const Matrix& first = projections.items[0].matrix;
   const int lines = lines_of(linear), rows = lowering.rows(x) * lines;
   const bool tiled = first.floats == nullptr && lowering.hardware.has_warpgroups &&
-                     rows > tuning("STREAM_ROWS", 8);
+                     rows > tuning("STREAM_ROWS", 2);
   const auto define_outputs = [&] {
     for (size_t i = 0; i < targets.size(); ++i) {
       Output& output = projections.outputs[i];
@@ -31,13 +31,14 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
   define_outputs();
   if (first.floats != nullptr)
     return lowering.emit(ExactProduct{{}, input.x, input.norm, rows, projections});
-  lowering.emit(StreamedProduct{{}, input.x, input.norm, rows, projections});
+  lowering.emit(StreamedProduct{input.x, input.norm, rows, projections});
 }
 
-/// Whether the reader of a product would rather run it itself.
+/// Whether a product is one of a gated pair, which their reader runs.
 bool is_spoken_for(const Lowering& lowering, ValueId product) {
   const ValueId reader = lowering.index.readers(product).front();
   return reader != no_value && is_packed(lowering, lowering.node(product)) &&
+         lowering.node(reader).inputs.size() == 2 &&
          activates_products(lowering.index, lowering.node(reader));
 }
 

@@ -66,6 +66,7 @@ void Lowering::compute(ValueId value) {
   mark_done(value);
   const size_t first = in_use_.size();
   dispatch(index.origin(value));
+  places_[index.origin(value)].launches = launches_.size();
   release_from(first);
 }
 

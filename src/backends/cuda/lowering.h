@@ -24,7 +24,7 @@ struct LoweringContext {
   BatchShape shape;
   Step step;
   const float* embeddings;
-  int* counters;     ///< `NarrowAttention::most_counters` zeros.
+  int* counters;     ///< `attention_counters` zeros.
   int2* candidates;  ///< In the host's memory.
 };
 
@@ -103,6 +103,13 @@ class Lowering : public LoweringContext {
   }
   Staged scratch_staged(int rows, int width);
 
+  /// Whether a value that is done is older than the latest launch, so that the next may read it
+  /// before its turn.
+  bool is_early(ValueId value) const {
+    return places_[index.origin(value)].launches < launches_.size();
+  }
+  size_t launch_count() const { return launches_.size(); }
+
   template <class Parameters>
   void emit(const Parameters& parameters) {
     launches_.push_back(launch_of(parameters, hardware));
@@ -112,6 +119,8 @@ class Lowering : public LoweringContext {
   struct Place {
     bool done = false;
     bool wants_staged = false;
+    /// How many there were when it was done, if it was computed by itself.
+    size_t launches = SIZE_MAX;
     Bytes plain;
     Staged staged;
     int plain_buffer = -1;

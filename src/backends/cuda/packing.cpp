@@ -80,6 +80,13 @@ Encoding encoding_for(const Format& format) {
                     .factor = form.factor};
   const int entries = 2 * 64 / form.group_values * (form.has_offsets ? 2 : 1);
   encoding.record_bytes = std::max(8, entries * (encoding.byte_scales ? 1 : 2));
+  encoding.block_bytes =
+      encoding.records_offset() + 32 * encoding.record_bytes + (encoding.byte_scales ? 64 : 0);
+  encoding.usual = format.type == TensorType::Q4_K   ? Usual::Q4K
+                   : format.type == TensorType::Q6_K ? Usual::Q6K
+                   : format.type == TensorType::Q8_0 ? Usual::Q8
+                                                     : Usual::No;
+  if (encoding.codes == Codes::Bytes && encoding.usual != Usual::Q8) return {};
   for (int i = 0; form.codebook != nullptr && i < 16; ++i) {
     encoding.levels[i / 4] |= static_cast<uint32_t>(form.codebook[i] + 128) << i % 4 * 8;
   }
@@ -123,7 +130,7 @@ void TilePacker::pack(const std::byte* rows, int count, std::byte* tile) {
   for (int block = 0; block < static_cast<int>(padded_ / block_columns); ++block) {
     pack_codes(block, tile);
     pack_scales(block, tile + encoding_.records_offset());
-    tile += encoding_.block_bytes();
+    tile += encoding_.block_bytes;
   }
 }
 
@@ -139,7 +146,7 @@ void TilePacker::pack_halves(const std::byte* rows, int count, std::byte* tile) 
     format_.decode(rows, columns, values_.data());
     for (size_t i = 0; i < columns_; ++i) {
       largest_ = std::max(largest_, std::abs(values_[i]));
-      halves[i] = float_to_half(values_[i]);
+      halves[i] = to_f16(values_[i]);
     }
   }
   for (size_t column = 0; column < padded_; column += 16) {
@@ -172,7 +179,7 @@ void TilePacker::measure_scales() {
   const auto largest_of = [&](const std::vector<uint16_t>& list) {
     int bits = 0;
     for (const uint16_t entry : list) bits = std::max(bits, entry & 0x7fff);
-    return encoding_.bf16_scales ? bfloat_to_float(bits) : half_to_float(bits);
+    return encoding_.bf16_scales ? from_bf16(bits) : from_f16(bits);
   };
   int multiple = 1;
   for (const int8_t entry : group_scales_) multiple = std::max(multiple, std::abs(entry));
@@ -204,6 +211,8 @@ void TilePacker::pack_scales(int block, std::byte* records) const {
     encoding_.byte_scales ? put_record(group_scales_, group_offsets_)
                           : put_record(scales_, offset_scales_);
   }
+  for (int i = 0; encoding_.byte_scales && i < 32 * encoding_.record_bytes; ++i)
+    records[i] ^= std::byte{128};
   std::byte* factors = records + ptrdiff_t{32} * encoding_.record_bytes;
   const size_t blocks = padded_ / block_columns;
   for (size_t row = 0; encoding_.byte_scales && row < 8; ++row) {

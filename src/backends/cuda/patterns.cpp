@@ -43,7 +43,18 @@ std::optional<ActivationMatch> match_function(const Subtree& tree) {
   return std::nullopt;
 }
 
-bool collect_terms(const Node& map, const Subtree& tree, float factor, std::vector<Term>& terms) {
+/// The argument of a value that is the sigmoid of one float in each row.
+ValueId gate_logit(const GraphIndex& index, ValueId value) {
+  const Node& map = index.producer(value);
+  if (map.width() != 1 || !is_activation(index, map)) return no_value;
+  const auto match = match_function(Subtree(map.as<op::Map>()->expression));
+  return match && match->activation.kind == Activation::Kind::Sigmoid
+             ? map.inputs[match->swapped ? 1 : 0]
+             : no_value;
+}
+
+bool collect_terms(const GraphIndex& index, const Node& map, const Subtree& tree, float factor,
+                   std::vector<Term>& terms) {
   constexpr size_t most_terms = 3;
   if (terms.size() == most_terms) return false;
   if (tree.is(Function::Argument)) {
@@ -51,17 +62,16 @@ bool collect_terms(const Node& map, const Subtree& tree, float factor, std::vect
     return true;
   }
   if (tree.is(Function::Add)) {
-    return collect_terms(map, tree.operand(0), factor, terms) &&
-           collect_terms(map, tree.operand(1), factor, terms);
+    return collect_terms(index, map, tree.operand(0), factor, terms) &&
+           collect_terms(index, map, tree.operand(1), factor, terms);
   }
   for (int side = 0; tree.is(Function::Multiply) && side < 2; ++side) {
     const Subtree rows = tree.operand(side), other = tree.operand(1 - side);
     if (other.is(Function::Constant))
-      return collect_terms(map, rows, factor * other.constant(), terms);
-    if (rows.is(Function::Argument) && other.is(Function::Sigmoid) &&
-        other.operand(0).is(Function::Argument)) {
-      terms.push_back(
-          {map.inputs[rows.argument()], factor, map.inputs[other.operand(0).argument()]});
+      return collect_terms(index, map, rows, factor * other.constant(), terms);
+    if (!rows.is(Function::Argument) || !other.is(Function::Argument)) continue;
+    if (const ValueId gate = gate_logit(index, map.inputs[other.argument()]); gate != no_value) {
+      terms.push_back({map.inputs[rows.argument()], factor, gate});
       return true;
     }
   }
@@ -138,14 +148,13 @@ bool activates_products(const GraphIndex& index, const Node& map) {
 
 std::vector<Term> match_sum(const GraphIndex& index, const Node& map) {
   std::vector<Term> terms;
-  if (!collect_terms(map, Subtree(map.as<op::Map>()->expression), 1, terms)) return {};
+  if (!collect_terms(index, map, Subtree(map.as<op::Map>()->expression), 1, terms)) return {};
   for (const Term& term : terms) {
     const auto is_same = [&](const Term& other) {
       return other.value == term.value || other.gate == term.value;
     };
     if (index.node(term.value).width() != map.width() ||
-        std::count_if(terms.begin(), terms.end(), is_same) > 1 ||
-        (term.gate != no_value && index.node(term.gate).width() != 1)) {
+        std::count_if(terms.begin(), terms.end(), is_same) > 1) {
       return {};
     }
   }
@@ -178,11 +187,11 @@ std::optional<RouterMatch> match_router(const GraphIndex& index, ValueId choices
   };
   if (const ValueId chosen = softmax_of(shares);
       chosen != no_value && gathered_from(chosen) == ranked) {
-    return RouterMatch{ranked, Router::Scores::Logits, Router::Shares::Softmax};
+    return RouterMatch{ranked, true};
   }
   const ValueId scores = gathered_from(shares), logits = softmax_of(scores);
   if (logits != no_value && (ranked == logits || ranked == scores)) {
-    return RouterMatch{logits, Router::Scores::Softmax, Router::Shares::Scores};
+    return RouterMatch{logits, false};
   }
   return std::nullopt;
 }

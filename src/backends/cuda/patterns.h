@@ -62,8 +62,7 @@ bool is_plain_norm(const GraphIndex& index, ValueId value, int64_t size);
 
 struct RouterMatch {
   ValueId logits;
-  Router::Scores scores;
-  Router::Shares shares;
+  bool shares_among_chosen;
 };
 std::optional<RouterMatch> match_router(const GraphIndex& index, ValueId choices, ValueId shares);
 

@@ -51,7 +51,7 @@ class CudaPlan final : public Plan {
     check_room(workspace_bytes, weights_.bytes());
     state_.allocate();
     workspace_.reserve(workspace_bytes);
-    const size_t counter_bytes = NarrowAttention::most_counters * sizeof(int);
+    const size_t counter_bytes = attention_counters * sizeof(int);
     counters_ = allocate_device(counter_bytes);
     check(cudaMemsetAsync(counters_.get(), 0, counter_bytes, launcher_.stream()),
           "clearing memory");

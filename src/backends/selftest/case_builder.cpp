@@ -79,6 +79,7 @@ std::vector<Case> all_cases() {
   add_row_cases(cases);
   add_matrix_cases(cases);
   add_state_cases(cases);
+  add_layer_cases(cases);
   return cases;
 }
 

@@ -38,12 +38,14 @@ MYNA_ANYWHERE bool has_plain_scores(const Attention& attention) {
          attention.scale > 0;
 }
 
+__device__ __forceinline__ float capped(const Attention& attention, float score) {
+  if (attention.soft_cap == 0) return score;
+  return attention.soft_cap * (2 * sigmoid(2 * __fdividef(score, attention.soft_cap)) - 1);
+}
+
 __device__ __forceinline__ float score_of(const Attention& attention, float product, int token,
                                           int head, int distance) {
-  float score = product * attention.scale;
-  if (attention.soft_cap != 0) {
-    score = attention.soft_cap * (2 * sigmoid(2 * __fdividef(score, attention.soft_cap)) - 1);
-  }
+  float score = capped(attention, product * attention.scale);
   if (attention.slopes) score -= attention.slopes[head] * abs(distance);
   if (attention.bias.data) {
     const int index = max(0, min(distance + attention.bias_origin, attention.bias_extent - 1));
@@ -81,7 +83,7 @@ struct Queries {
     const int width = attention.heads * attention.size, at = head(query) * attention.size + column;
     if (attention.gate.data) {
       const float4 gate = load_four(attention.gate.row(token(query)), at, width);
-      values = values * float4{sigmoid(gate.x), sigmoid(gate.y), sigmoid(gate.z), sigmoid(gate.w)};
+      values = values * sigmoid(gate);
     }
     store_four(attention.output, token(query), at, width, values);
   }

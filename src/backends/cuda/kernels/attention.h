@@ -1,6 +1,7 @@
-// Attention and the paged caches. There are three attention kernels:
+// Attention and the paged caches. There are four attention kernels:
 //
-//   narrow   16 queries a block, split along the keys: for decoding, and for prompts on other cards
+//   decode   one token of each sequence, with the usual heads in F16; it also writes the caches
+//   narrow   16 queries a block: for other decoding, and for prompts on cards other than Hopper
 //   wide     128 queries a block, on Hopper's warpgroup instructions
 //   general  F32 arithmetic, for F32 caches and for head sizes that are not a multiple of 8
 #pragma once
@@ -15,6 +16,7 @@ struct Rotation {
   int pairs = 0;
   int offset = 0;
   bool adjacent = false;
+  bool is_early = true;  ///< Whether `cos` and `sin` are older than the launch before.
 };
 
 /// Heads that are normalized and then rotated as they are read. The rotation's pairs and offset are
@@ -24,6 +26,16 @@ struct HeadSource {
   InputNorm norm;
   Rotation rotation;
 };
+
+inline bool is_aligned(const HeadSource& source) {
+  return is_aligned(source.x.rows) && is_aligned(source.norm.scale) &&
+         is_aligned(source.rotation.cos) && is_aligned(source.rotation.sin);
+}
+
+inline bool has_usual_heads(const CacheView& cache) {
+  return cache.type == TensorType::F16 &&
+         (cache.size == 64 || cache.size == 128 || cache.size == 256);
+}
 
 /// Writes heads to their caches, or as F16 queries.
 struct WriteHeads {
@@ -69,21 +81,31 @@ struct Attention {
   MYNA_ANYWHERE int group() const { return heads / keys.heads; }
 };
 
+/// Blocks that split a sequence count their arrivals in so many zeros, and leave them so.
+inline constexpr int attention_counters = 4096;
+
+/// Its sources are aligned, and their rotations are older than the launch before it.
+struct DecodeAttention {
+  Ahead ahead;
+  Attention attention;
+  HeadSource query, new_key, new_value;
+  float* partials = nullptr;  ///< `partial_floats` of them.
+  int* counters = nullptr;
+};
+bool suits_decode_attention(const Attention& attention, const Hardware& hardware);
+int64_t partial_floats(const DecodeAttention& decode, const Hardware& hardware);
+Launch launch_of(const DecodeAttention& decode, const Hardware& hardware);
+
 /// A query is one head of one token; those that share a key head are counted together.
 struct NarrowAttention {
-  static constexpr int queries = 16;
-  static constexpr int most_counters = 1024;
-  Region ahead;
+  static constexpr int most_queries = 16;
   Attention attention;
-  HeadSource query;
-  /// Where every sequence has one token and the caches are F16, the kernel can also write them.
-  bool appends = false;
-  HeadSource new_key, new_value;
-  float* partials = nullptr;  ///< `partial_floats` of them.
-  int* counters = nullptr;    ///< Zeros, which the kernel leaves so.
+  const uint16_t* queries = nullptr;
+  float* partials = nullptr;
+  int* counters = nullptr;
 };
 bool suits_narrow_attention(const Attention& attention, const Hardware& hardware);
-int64_t partial_floats(const Attention& attention, const Hardware& hardware);
+int64_t partial_floats(const NarrowAttention& narrow, const Hardware& hardware);
 Launch launch_of(const NarrowAttention& narrow, const Hardware& hardware);
 
 struct WideAttention {

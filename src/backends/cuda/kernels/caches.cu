@@ -25,6 +25,46 @@ __global__ void write_heads(const __grid_constant__ WriteHeads write) {
   });
 }
 
+/// For jobs that all have usual, aligned heads of one size. Half a warp takes a few heads of a
+/// token.
+constexpr int heads_together = 4;
+
+template <int size>
+__global__ void write_usual_heads(const __grid_constant__ WriteHeads write) {
+  const WriteHeads::Job& job = write.jobs[blockIdx.z];
+  const CacheView& cache = job.cache;
+  const Step& step = write.step;
+  const int item = static_cast<int>(thread_in_grid() / head_lanes),
+            token = min(item, step.token_count - 1);
+  const int first = blockIdx.y * heads_together;
+  if (first >= cache.heads) return;
+  auto* to = reinterpret_cast<std::byte*>(job.queries + int64_t{token} * cache.heads * size);
+  if (!job.queries) {
+    const int position = static_cast<int>(step.positions[token]);
+    to = cache.at(step.pages(cache.pool, step.token_sequences[token])[position / cache_page_tokens],
+                  0, position % cache_page_tokens);
+  }
+  const int head_stride = (job.queries ? 1 : cache_page_tokens) * size * 2;
+  take_turn();
+  const HeadTransform<size> transform(job.source, token);
+  uint2 results[heads_together][size / (4 * head_lanes)];
+#pragma unroll
+  for (int i = 0; i < heads_together; ++i) {
+    int four = 0;
+    transform.apply(job.source.x.at(token, min(first + i, cache.heads - 1)),
+                    [&](int, uint2 halves) { results[i][four++] = halves; });
+  }
+#pragma unroll
+  for (int i = 0; i < heads_together; ++i) {
+    if (item != token || first + i >= cache.heads) break;
+    auto* row =
+        reinterpret_cast<uint2*>(to + int64_t{first + i} * head_stride) + threadIdx.x % head_lanes;
+#pragma unroll
+    for (int four = 0; four < size / (4 * head_lanes); ++four)
+      row[four * head_lanes] = results[i][four];
+  }
+}
+
 __global__ void read_cache(const __grid_constant__ ReadCache read) {
   take_turn();
   const CacheView& cache = read.cache;
@@ -50,6 +90,21 @@ __global__ void read_cache(const __grid_constant__ ReadCache read) {
 Launch launch_of(const WriteHeads& write, const Hardware&) {
   int heads = 0;
   for (int i = 0; i < write.count; ++i) heads = std::max(heads, write.jobs[i].cache.heads);
+  const int size = write.jobs[0].cache.size;
+  const auto is_usual = [&](const WriteHeads::Job& job) {
+    return has_usual_heads(job.cache) && job.cache.size == size && job.cache.stride == 1 &&
+           is_aligned(job.source);
+  };
+  if (std::all_of(write.jobs, write.jobs + write.count, is_usual)) {
+    Launch launch = launch_elements("cache_write",
+                                    size == 64    ? write_usual_heads<64>
+                                    : size == 128 ? write_usual_heads<128>
+                                                  : write_usual_heads<256>,
+                                    write, int64_t{write.step.token_count} * head_lanes);
+    launch.grid.y = divide_up(heads, heads_together);
+    launch.grid.z = write.count;
+    return launch;
+  }
   Launch launch = launch_elements("cache_write", write_heads, write,
                                   int64_t{write.step.token_count} * heads * head_lanes);
   launch.grid.y = write.count;

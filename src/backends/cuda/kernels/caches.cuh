@@ -111,6 +111,74 @@ __device__ __forceinline__ void store_in_cache(TensorType type, std::byte* head,
 
 inline constexpr int head_lanes = 16;
 
+/// The same as `prepare_head` for aligned heads of a usual size, with a token's factors worked out
+/// beforehand: each value becomes own * value + other * its partner in the rotation.
+template <int size>
+class HeadTransform {
+ public:
+  __device__ __forceinline__ HeadTransform(const HeadSource& source, int token)
+      : norm_(source.norm), adjacent_(source.rotation.adjacent) {
+    const Rotation& rotation = source.rotation;
+    const auto scale_at = [&](int at) {
+      return source.norm.scale ? four_at(source.norm.scale + at) : float4{1, 1, 1, 1};
+    };
+#pragma unroll
+    for (int i = 0; i < fours; ++i) {
+      const int within = index(i) - rotation.offset, pairs = rotation.pairs;
+      const bool turns = within >= 0 && within < 2 * pairs, second = within >= pairs;
+      partners_[i] = index(i) + (!turns || adjacent_ ? 0 : second ? -pairs : pairs);
+      own_[i] = scale_at(index(i));
+      other_[i] = {};
+      if (!turns) continue;
+      const int pair = adjacent_ ? within / 8 * 4 : second ? within - pairs : within;
+      float4 cos = four_at(rotation.cos.row(token) + pair),
+             sin = four_at(rotation.sin.row(token) + pair);
+      if (adjacent_) {
+        cos = within % 8 ? float4{cos.z, cos.z, cos.w, cos.w} : float4{cos.x, cos.x, cos.y, cos.y};
+        sin = within % 8 ? float4{-sin.z, sin.z, -sin.w, sin.w}
+                         : float4{-sin.x, sin.x, -sin.y, sin.y};
+      }
+      other_[i] = arranged(scale_at(partners_[i])) * sin * (adjacent_ || second ? 1.F : -1.F);
+      own_[i] = own_[i] * cos;
+    }
+  }
+
+  /// Both halves of a warp call it. It calls `store(index, four F16s)`.
+  template <class Store>
+  __device__ __forceinline__ void apply(const float* x, Store store) const {
+    float4 results[fours];
+    float squares = 0;
+#pragma unroll
+    for (int i = 0; i < fours; ++i) {
+      const float4 values = four_at(x + index(i));
+      results[i] = values * own_[i] + arranged(four_at(x + partners_[i])) * other_[i];
+      squares += dot(values, values);
+    }
+    squares = reduce_lanes<head_lanes>(squares, Sum{});
+    const float factor = norm_.enabled ? rsqrtf(squares * (1.F / size) + norm_.epsilon) : 1;
+#pragma unroll
+    for (int i = 0; i < fours; ++i) store(index(i), pack_halves(results[i] * factor));
+  }
+
+ private:
+  static constexpr int fours = size / (4 * head_lanes);
+
+  static __device__ __forceinline__ int index(int i) {
+    return (i * head_lanes + threadIdx.x % head_lanes) * 4;
+  }
+  static __device__ __forceinline__ float4 four_at(const float* at) {
+    return *reinterpret_cast<const float4*>(at);
+  }
+  __device__ __forceinline__ float4 arranged(float4 four) const {
+    return adjacent_ ? float4{four.y, four.x, four.w, four.z} : four;
+  }
+
+  const InputNorm norm_;
+  const bool adjacent_;
+  float4 own_[fours], other_[fours];
+  int partners_[fours];
+};
+
 /// Half a warp normalizes and rotates one head, and calls `store(index, four)`. Both halves must
 /// call it; one with nothing to do gives size 0. The norm's factor is applied last, so that no load
 /// has to wait for it.

@@ -7,6 +7,14 @@
 
 #include "backends/cuda/kernels/operands.h"
 
+#ifndef MARKS    // TUNING
+#define MARKS 0  // TUNING
+#endif           // TUNING
+
+#ifndef EVICT    // TUNING
+#define EVICT 1  // TUNING
+#endif           // TUNING
+
 namespace myna::cuda {
 
 inline constexpr int warp_lanes = 32;
@@ -14,47 +22,72 @@ inline constexpr unsigned all_lanes = 0xffffffffU;
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % warp_lanes; }
 __device__ __forceinline__ int warp_index() { return threadIdx.x / warp_lanes; }
+/// The shuffle tells the compiler that the whole warp has the same value.
+__device__ __forceinline__ int uniform_warp_index() {
+  return __shfl_sync(all_lanes, warp_index(), 0);
+}
 __device__ __forceinline__ int64_t thread_in_grid() {
   return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }
+
+/// While profiling, a count and then the times at which each kernel found the one before it done.
+static __constant__ unsigned long long* stamps;
 
 // A kernel starts while the one before it still runs. Until it has waited it may write nothing, and
 // read only what is older than that kernel: weights, the step, and earlier steps' state. That rule
 // holds because no kernel releases the next one before it has itself waited.
 
-__device__ __forceinline__ void wait_for_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-__device__ __forceinline__ void release_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
+static __shared__ unsigned marks[16];  // TUNING
+#define MARK(i) \
+  if (MARKS && threadIdx.x == 0) marks[i] = clock()  // TUNING
+#define MARK_END(n)                                                                       \
+  if (MARKS && stamps && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0) {     \
+    marks[n] = clock();                                                                   \
+    for (int m = 1; m <= n; ++m) stamps[4096 + marks[15] * 16 + m] = marks[m] - marks[0]; \
+  }  // TUNING
 
 __device__ __forceinline__ void take_turn() {
-  wait_for_previous_kernel();
-  release_next_kernel();
+  unsigned long long* stamp = nullptr;
+  if (stamps && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0)
+    stamp = stamps + 1 + atomicAdd(stamps, 1);
+  if (MARKS && stamp) marks[15] = stamp - stamps - 1;  // TUNING
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+  if (stamp) asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(*stamp));
+  MARK(0);
 }
 
-/// Asks for a run of memory in the L2 cache. Both arguments are multiples of 16.
-__device__ __forceinline__ void prefetch_run([[maybe_unused]] const void* data,
-                                             [[maybe_unused]] int bytes) {
+/// Has the compiler work an address out here, before `take_turn`, and not where it is used.
+template <class T>
+__device__ __forceinline__ T* pinned(T* global) {
+  asm volatile("" : "+l"(global));
+  __builtin_assume(__isGlobal(global));
+  return global;
+}
+
+/// A warp asks for a run of memory in the L2 cache. Both arguments are multiples of 16.
+__device__ __forceinline__ void prefetch_for_warp([[maybe_unused]] const void* data,
+                                                  [[maybe_unused]] int bytes) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
+  if (lane_index() == 0)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes));
 #endif
 }
 
-/// Block `index` of `count` prefetches its share of a region.
-__device__ __forceinline__ void prefetch_share(const Region& region, int index, int count) {
+/// Block `index` of `count` prefetches its share.
+__device__ __forceinline__ void prefetch_share(const Ahead& ahead, int index, int count) {
   constexpr int run = 4096;
-  const int runs = static_cast<int>(region.bytes / run);
   const int warps = blockDim.x / warp_lanes;
-  if (lane_index() != 0) return;
-  for (int i = index * warps + warp_index(); i < runs; i += count * warps) {
-    prefetch_run(region.data + int64_t{i} * run, run);
+#pragma unroll 1
+  for (const Region& region : ahead.regions) {
+    const int bytes = static_cast<int>(region.bytes);
+    if (bytes == 0) break;
+#pragma unroll 1
+    for (int at = (warp_index() * count + index) * run; at < bytes; at += count * warps * run) {
+      prefetch_for_warp(region.data + at, min(run, bytes - at));
+    }
   }
 }
 
@@ -91,6 +124,14 @@ __device__ __forceinline__ T reduce_lanes(T value, Combine combine) {
   return value;
 }
 
+__device__ __forceinline__ unsigned largest_in_warp(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(all_lanes, value);
+#else
+  return reduce_lanes(value, Largest{});
+#endif
+}
+
 template <class T, class Combine>
 __device__ __forceinline__ T reduce_block(T value, T identity, Combine combine) {
   __shared__ T of_warp[warp_lanes];
@@ -115,10 +156,6 @@ __device__ __forceinline__ float4 operator*(float4 a, float b) {
 }
 __device__ __forceinline__ float dot(float4 a, float4 b) {
   return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
-}
-
-__device__ __forceinline__ bool is_aligned(const void* pointer) {
-  return reinterpret_cast<uintptr_t>(pointer) % 16 == 0;
 }
 
 /// Values `index` to `index + 3` of a row of any alignment, with zeros from `width` on.
@@ -175,6 +212,14 @@ __device__ __forceinline__ void store_four(const Output& output, int row, int co
   *reinterpret_cast<uint2*>(output.staged.at(row, column)) = pack_halves(values);
 }
 
+/// Likewise, for rows that are whole fours.
+__device__ __forceinline__ void store_aligned_four(const Output& output, int row, int column,
+                                                   float4 values) {
+  if (output.plain.data) *reinterpret_cast<float4*>(output.plain.row(row) + column) = values;
+  if (output.staged.data)
+    *reinterpret_cast<uint2*>(output.staged.at(row, column)) = pack_halves(values);
+}
+
 /// Copies a float or an integer, or zero if `from` is null.
 __device__ __forceinline__ void copy_element(std::byte* to, int64_t to_index, const std::byte* from,
                                              int64_t from_index, int element_bytes) {
@@ -198,10 +243,24 @@ __device__ __forceinline__ float inverse_rms(const float* row, int width, float 
   return rsqrtf(block_sum(squares) / width + epsilon);
 }
 
+template <class Parameters>
+static Launch make_launch(const char* name, void (*kernel)(Parameters),
+                          const Parameters& parameters, dim3 grid, int threads,
+                          int shared_bytes = 0) {
+  const auto* bytes = reinterpret_cast<const std::byte*>(&parameters);
+  return {.name = name,
+          .kernel = reinterpret_cast<const void*>(kernel),
+          .grid = grid,
+          .threads = threads,
+          .shared_bytes = shared_bytes,
+          .parameters = std::vector<std::byte>(bytes, bytes + sizeof parameters),
+          .stamps_symbol = &stamps};
+}
+
 /// For kernels with one thread an element.
 template <class Parameters>
-Launch launch_elements(const char* name, void (*kernel)(Parameters), const Parameters& parameters,
-                       int64_t elements) {
+static Launch launch_elements(const char* name, void (*kernel)(Parameters),
+                              const Parameters& parameters, int64_t elements) {
   constexpr int threads = 256;
   return make_launch(name, kernel, parameters, static_cast<unsigned>(divide_up(elements, threads)),
                      threads);

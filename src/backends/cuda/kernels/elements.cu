@@ -16,7 +16,10 @@ struct Place {
   }
 };
 
+__global__ void finish_step(Finish) { take_turn(); }
+
 __global__ void upload_batch(Upload upload) {
+  take_turn();
   const auto* from = reinterpret_cast<const uint4*>(upload.from);
   auto* to = reinterpret_cast<uint4*>(upload.to);
   // A short batch costs one trip over the bus, since its length is not waited for.
@@ -39,7 +42,7 @@ __global__ void map_elements(const __grid_constant__ Map map) {
     indices[axis] = axis >= map.rank ? 0 : axis == 0 ? rest : rest % map.lengths[axis];
     if (axis > 0 && axis < map.rank) rest /= map.lengths[axis];
   }
-  const Scalar result = evaluate(map.expression, [&](int number, Element element) {
+  const auto read = [&](int number, Element element) {
     const Map::Argument& argument = map.arguments[number];
     int offset = 0;
 #pragma unroll
@@ -49,7 +52,10 @@ __global__ void map_elements(const __grid_constant__ Map map) {
     if (element == Element::Float)
       return Scalar{.real = reinterpret_cast<const float*>(row)[offset]};
     return Scalar{.integer = reinterpret_cast<const int64_t*>(row)[offset]};
-  });
+  };
+  const Scalar result = map.expression.length > 0
+                            ? evaluate(map.expression, read)
+                            : read(0, map.gives_integers ? Element::Integer : Element::Float);
   if (map.gives_integers) {
     reinterpret_cast<int64_t*>(map.output)[place.index] = result.integer;
   } else {
@@ -148,6 +154,10 @@ __global__ void rotate(const __grid_constant__ Rope rope) {
 }
 
 }  // namespace
+
+Launch launch_of(const Finish& finish, const Hardware&) {
+  return make_launch("finish", finish_step, finish, 1, 1);
+}
 
 Launch launch_of(const Upload& upload, const Hardware&) {
   return make_launch("upload", upload_batch, upload, 1, Upload::least_bytes / sizeof(uint4));

@@ -119,8 +119,8 @@ Launch launch_of(const ExactProduct& product, const Hardware&) {
                       ? launch_with(exact_product<1, true>, 1, 1)
                   : product.rows <= 128 ? launch_with(exact_product<4, true>, 4, 4)
                                         : launch_with(exact_product<8, false>, 32, 16);
-  if (!product.choices.data) launch.weights = product.projections.items[0].matrix.region();
-  launch.fetches_ahead = true;
+  if (!product.choices.data) launch.weights = product.projections.regions();
+  launch.idle_bytes = tuning("ROUTER_MB", 0) << 20;
   return launch;
 }
 

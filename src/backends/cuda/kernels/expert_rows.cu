@@ -5,14 +5,9 @@ namespace myna::cuda {
 namespace {
 
 __global__ void route_rows(const __grid_constant__ Route task) {
-  __shared__ int choices[Router::most_used];
-  __shared__ float shares[Router::most_used];
   take_turn();
-  route(task.router, blockIdx.x, task.used, choices, shares);
-  __syncthreads();
-  if (threadIdx.x >= task.used) return;
-  task.choices[blockIdx.x * task.used + threadIdx.x] = choices[threadIdx.x];
-  task.shares[blockIdx.x * task.used + threadIdx.x] = shares[threadIdx.x];
+  const int first = blockIdx.x * task.used;
+  route(task.router, blockIdx.x, task.used, task.choices + first, task.shares + first);
 }
 
 /// The order within an expert varies from run to run, which changes no result: each row of a
@@ -120,8 +115,7 @@ __global__ void mix_experts(const __grid_constant__ MixExperts task) {
 }  // namespace
 
 Launch launch_of(const Route& route, const Hardware&) {
-  return make_launch("experts, route", route_rows, route, route.rows,
-                     threads_for(route.router.experts));
+  return make_launch("experts, route", route_rows, route, route.rows, warp_lanes);
 }
 
 Launch launch_of(const SortChoices& sort, const Hardware&) {

@@ -12,6 +12,9 @@ union Scalar {
 };
 
 __device__ __forceinline__ float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
+__device__ __forceinline__ float4 sigmoid(float4 x) {
+  return {sigmoid(x.x), sigmoid(x.y), sigmoid(x.z), sigmoid(x.w)};
+}
 __device__ __forceinline__ float silu(float x) { return x * sigmoid(x); }
 __device__ __forceinline__ float gelu(float x) { return 0.5F * x * (1 + erff(x * 0.70710678F)); }
 __device__ __forceinline__ float gelu_tanh(float x) {
@@ -140,11 +143,13 @@ __device__ __forceinline__ float activate(const Activation& activation, float fi
   } else if (activation.kind == Kind::Gelu) {
     first = gelu(first);
   }
-  return activation.times_second ? first * second : first;
+  if (activation.second == Activation::Second::Unused) return first;
+  return activation.second == Activation::Second::Adds ? first + second : first * second;
 }
 
 __device__ __forceinline__ float4 activate(const Activation& activation, float4 a, float4 b) {
-  if (activation.kind == Activation::Kind::Silu && activation.times_second) {
+  if (activation.kind == Activation::Kind::Silu &&
+      activation.second == Activation::Second::Multiplies) {
     return float4{silu(a.x), silu(a.y), silu(a.z), silu(a.w)} * b;
   }
   return {activate(activation, a.x, b.x), activate(activation, a.y, b.y),

@@ -22,12 +22,19 @@ struct Hardware {
   int multiprocessors = 0;
   int shared_bytes = 0;            ///< The most that one block may have.
   bool overlaps_launches = false;  ///< Programmatic dependent launch.
-  bool has_warpgroups = false;     ///< Hopper's `wgmma`, and this module was built with it.
+  bool has_bulk_copies = false;
+  bool has_warpgroups = false;  ///< Hopper's `wgmma`, and this module was built with it.
 };
 
 struct Region {
   const std::byte* data = nullptr;
   int64_t bytes = 0;
+};
+
+/// Weights that a kernel brings into the L2 cache for later ones, while memory would be idle.
+struct Ahead {
+  static constexpr int most = 3;
+  Region regions[most];
 };
 
 struct Launch {
@@ -38,23 +45,11 @@ struct Launch {
   int shared_bytes = 0;
   int cluster_depth = 1;  ///< Blocks along z that share their shared memory.
   std::vector<std::byte> parameters;
-  /// Weights that an earlier launch may bring into the L2 cache while memory would be idle.
-  Region weights;
-  /// Whether the parameters begin with a Region that the kernel fetches for a later one.
-  bool fetches_ahead = false;
+  const void* stamps_symbol = nullptr;  ///< The `stamps` of the kernel's file.
+  std::vector<Region> weights;          ///< Those that are known before the step runs.
+  /// If not 0, the parameters begin with an Ahead, for which there is time to fetch this much.
+  int idle_bytes = 0;
 };
-
-template <class Parameters>
-Launch make_launch(const char* name, void (*kernel)(Parameters), const Parameters& parameters,
-                   dim3 grid, int threads, int shared_bytes = 0) {
-  const auto* bytes = reinterpret_cast<const std::byte*>(&parameters);
-  return {.name = name,
-          .kernel = reinterpret_cast<const void*>(kernel),
-          .grid = grid,
-          .threads = threads,
-          .shared_bytes = shared_bytes,
-          .parameters = std::vector<std::byte>(bytes, bytes + sizeof parameters)};
-}
 
 template <class T>
 MYNA_ANYWHERE constexpr T divide_up(T value, int divisor) {

@@ -9,7 +9,7 @@ namespace {
 __device__ float matrix_value(const Matrix& matrix, int row, int column) {
   const Encoding& encoding = matrix.encoding;
   const std::byte* block =
-      matrix.tile(0, row / tile_rows) + column / block_columns * encoding.block_bytes();
+      matrix.tile(0, row / tile_rows) + column / block_columns * encoding.block_bytes;
   const int step = column % block_columns / 16, lower = row % tile_rows / 8;
   const int pair = column % 16 / 8 * 2 + lower, shift = column % 2 * 16;
   const auto word = [&](int index) {
@@ -40,10 +40,11 @@ __device__ float matrix_value(const Matrix& matrix, int row, int column) {
   float value = 0;
   record.for_each_group(encoding, [&](int first, int steps, float2 scale, float2 offset) {
     if (step % 4 < first || step % 4 >= first + steps) return;
-    value =
-        (lower ? scale.y : scale.x) * (code - encoding.zero_point) - (lower ? offset.y : offset.x);
+    value = (lower ? scale.y : scale.x) * (code - encoding.zero_point) - (!encoding.has_offsets ? 0
+                                                                          : lower ? offset.y
+                                                                                  : offset.x);
   });
-  return value;
+  return value * encoding.factor;
 }
 
 __global__ void look_up(const __grid_constant__ Lookup lookup) {

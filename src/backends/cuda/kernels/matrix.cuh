@@ -9,7 +9,7 @@ namespace myna::cuda {
 /// A lane's part of 16 rows by 64 columns: four pairs for each of four steps.
 using Quarter = uint32_t[4][4];
 
-/// Weights are read once, so they should not push activations out of the L1 cache.
+/// Weights should not push activations out of the L1 cache.
 __device__ __forceinline__ uint4 load_streaming(const std::byte* address) {
   uint4 words;
   asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -25,15 +25,14 @@ struct ScaleRecord {
   __device__ __forceinline__ void load(const Encoding& encoding, const std::byte* records,
                                        int lane) {
     if (encoding.record_bytes == 16) {
-      record = __ldg(reinterpret_cast<const uint4*>(records) + lane);
+      record = reinterpret_cast<const uint4*>(records)[lane];
     } else {
-      const uint2 words = __ldg(reinterpret_cast<const uint2*>(records) + lane);
+      const uint2 words = reinterpret_cast<const uint2*>(records)[lane];
       record.x = words.x;
       record.y = words.y;
     }
     if (encoding.byte_scales) {
-      factors =
-          __ldg(reinterpret_cast<const uint2*>(records + 32 * encoding.record_bytes) + lane / 4);
+      factors = reinterpret_cast<const uint2*>(records + 32 * encoding.record_bytes)[lane / 4];
     }
   }
 
@@ -48,9 +47,13 @@ struct ScaleRecord {
       return float2{half_value(word), half_value(word >> 16)};
     };
     const auto bytes = [&](int pair, float2 factor) {
-      const uint32_t word = words[pair / 2] >> pair % 2 * 16;
-      return float2{factor.x * static_cast<int8_t>(word),
-                    factor.y * static_cast<int8_t>(word >> 8)};
+      // A biased byte in the low bits of 2^23 is a float, at a quarter of the cost of converting.
+      const auto level = [&](int byte) {
+        return __uint_as_float(
+                   __byte_perm(words[pair / 2], 0x4b000000U, 0x7540 + pair % 2 * 2 + byte)) -
+               (0x1p23F + 128);
+      };
+      return float2{factor.x * level(0), factor.y * level(1)};
     };
     const float2 none{0, 0};
     if (encoding.byte_scales) {
@@ -93,11 +96,78 @@ __device__ __forceinline__ uint4 spread_sixes(uint32_t a, uint32_t b, uint32_t c
   return {a, b, c, (a >> 6 & 0x03030303U) | (b >> 4 & 0x0c0c0c0cU) | (c >> 2 & 0x30303030U)};
 }
 
-/// Where the lanes of a warp exchange the scales that each has decoded.
-struct ScaleExchange {
-  uint4 scales[warp_lanes];
-  uint4 offsets[warp_lanes];
-};
+__device__ __forceinline__ void set_step(uint32_t (&pairs)[4], uint4 words) {
+  pairs[0] = words.x;
+  pairs[1] = words.y;
+  pairs[2] = words.z;
+  pairs[3] = words.w;
+}
+
+/// Quarter `index` of a block, whose units `take` gives in order.
+template <Codes codes, class Take>
+__device__ __forceinline__ void unpack_quarter(const Encoding& encoding, int index, Take take,
+                                               uint4& straddling, Quarter& quarter) {
+  const auto from_bytes = [&](int step, uint32_t first, uint32_t second) {
+    const auto odd = [](uint32_t word) {
+      return codes == Codes::Sixes ? word >> 8 & 0x003f003fU : __byte_perm(word, 0, 0x4341);
+    };
+    constexpr uint32_t mask = codes == Codes::Sixes ? 0x003f003fU : 0x00ff00ffU;
+    set_step(quarter[step], {first & mask, odd(first), second & mask, odd(second)});
+  };
+  if constexpr (codes == Codes::Halves) {
+#pragma unroll
+    for (int step = 0; step < 4; ++step) set_step(quarter[step], take(index * 4 + step));
+  } else if constexpr (codes == Codes::Bytes || codes == Codes::Sixes) {
+    uint4 low, high;
+    if constexpr (codes == Codes::Bytes) {
+      low = take(index * 2);
+      high = take(index * 2 + 1);
+    } else if (index % 2 == 0) {
+      const uint4 words = take(index / 2 * 3);
+      straddling = take(index / 2 * 3 + 1);
+      low = spread_sixes(words.x, words.y, words.z);
+      high = spread_sixes(words.w, straddling.x, straddling.y);
+    } else {
+      const uint4 words = take(index / 2 * 3 + 2);
+      low = spread_sixes(straddling.z, straddling.w, words.x);
+      high = spread_sixes(words.y, words.z, words.w);
+    }
+    from_bytes(0, low.x, low.y);
+    from_bytes(1, low.z, low.w);
+    from_bytes(2, high.x, high.y);
+    from_bytes(3, high.z, high.w);
+  } else {
+    const uint4 unit = take(index);
+    const uint32_t words[4] = {unit.x, unit.y, unit.z, unit.w};
+#pragma unroll
+    for (int step = 0; step < 4; ++step) {
+      const uint32_t word = words[step];
+      if constexpr (codes == Codes::Codebook) {
+        const uint2 levels = codebook_levels(encoding.levels, word);
+        from_bytes(step, levels.x, levels.y);
+      } else {
+        set_step(quarter[step], {word & 0x000f000fU, word & 0x00f000f0U, word >> 8 & 0x000f000fU,
+                                 word >> 8 & 0x00f000f0U});
+      }
+    }
+  }
+}
+
+/// Calls `use(index, quarter)` four times with the bare codes of a block.
+template <Codes codes, class Use>
+__device__ __forceinline__ void read_block(const Encoding& encoding, const std::byte* block,
+                                           Use use) {
+  const auto take = [&](int unit) {
+    return reinterpret_cast<const uint4*>(block + unit * unit_bytes)[lane_index()];
+  };
+  uint4 straddling{};
+#pragma unroll
+  for (int index = 0; index < 4; ++index) {
+    Quarter quarter;
+    unpack_quarter<codes>(encoding, index, take, straddling, quarter);
+    use(index, quarter);
+  }
+}
 
 /// Reads consecutive blocks for one warp. Each register is loaded again as soon as it has been
 /// decoded, which keeps 2 KB a warp in flight with no shared memory and no barrier.
@@ -115,13 +185,16 @@ class BlockReader {
 
   __device__ __forceinline__ const std::byte* block() const { return at_ - lane_index() * 16; }
 
-  /// Calls `use(index, quarter)` four times, and moves on to the next block if there is one.
+  /// Those of the block that is read next.
+  __device__ __forceinline__ const ScaleRecord& scales() const { return scales_; }
+
+  /// Calls `use(index, quarter)` four times with bare codes, and moves on to the next block if
+  /// there is one.
   template <Codes codes, class Use>
   __device__ __forceinline__ void read(const Encoding& encoding, int block_bytes, bool has_next,
-                                       ScaleExchange& exchange, Use use) {
+                                       Use use) {
     constexpr int units = units_in_block(codes), ring = codes == Codes::Sixes ? 3 : 4;
     if constexpr (codes != Codes::Halves) {
-      share_scales<codes>(encoding, exchange);
       if (has_next)
         scales_.load(encoding, block() + block_bytes + units * unit_bytes, lane_index());
     }
@@ -138,43 +211,43 @@ class BlockReader {
 #pragma unroll
     for (int index = 0; index < 4; ++index) {
       Quarter quarter;
-      unpack<codes>(encoding, index, take, straddling, quarter);
-      if constexpr (codes != Codes::Halves) apply_scales(exchange, index, quarter);
+      unpack_quarter<codes>(encoding, index, take, straddling, quarter);
+
       use(index, quarter);
     }
     at_ += block_bytes;
   }
 
  private:
+  const std::byte* at_;
+  uint4 units_[4];
+  ScaleRecord scales_;
+};
+
+/// Turns the codes of a block into values. Each lane decodes its own record, and the warp exchanges
+/// them through this, in shared memory.
+class ScaleExchange {
+ public:
   template <Codes codes>
-  __device__ __forceinline__ void share_scales(const Encoding& encoding,
-                                               ScaleExchange& exchange) const {
+  __device__ __forceinline__ void share(const Encoding& encoding, const ScaleRecord& record) {
     // The nibbles of row g + 8 are decoded where they lie, four bits up.
     const float boost = encoding.boost, lower_boost = codes == Codes::Nibbles ? boost / 16 : boost;
     const float shrink = -0x1p-24F * boost;
     uint32_t scales[4], offsets[4];
-    scales_.for_each_group(encoding, [&](int step, int steps, float2 scale, float2 offset) {
+    record.for_each_group(encoding, [&](int step, int steps, float2 scale, float2 offset) {
       scales[step] = scales[step + steps - 1] = pack_halves(scale.x * boost, scale.y * lower_boost);
       offsets[step] = offsets[step + steps - 1] =
-          pack_halves((scale.x * encoding.zero_point + offset.x) * shrink,
-                      (scale.y * encoding.zero_point + offset.y) * shrink);
+          pack_halves(encoding.lowering(scale.x, offset.x) * shrink,
+                      encoding.lowering(scale.y, offset.y) * shrink);
     });
     __syncwarp();
-    exchange.scales[exchange_slot(lane_index() % 4)] = {scales[0], scales[1], scales[2], scales[3]};
-    exchange.offsets[exchange_slot(lane_index() % 4)] = {offsets[0], offsets[1], offsets[2],
-                                                         offsets[3]};
+    scales_[slot(lane_index() % 4)] = {scales[0], scales[1], scales[2], scales[3]};
+    offsets_[slot(lane_index() % 4)] = {offsets[0], offsets[1], offsets[2], offsets[3]};
     __syncwarp();
   }
 
-  /// Free of bank conflicts both when lanes write their own and when four read the same.
-  static __device__ __forceinline__ int exchange_slot(int quarter) {
-    return quarter * 8 + (lane_index() / 4 ^ quarter * 2);
-  }
-
-  static __device__ __forceinline__ void apply_scales(const ScaleExchange& exchange, int index,
-                                                      Quarter& quarter) {
-    const uint4 scale_words = exchange.scales[exchange_slot(index)];
-    const uint4 offset_words = exchange.offsets[exchange_slot(index)];
+  __device__ __forceinline__ void apply(int index, Quarter& quarter) const {
+    const uint4 scale_words = scales_[slot(index)], offset_words = offsets_[slot(index)];
     const auto* scales = reinterpret_cast<const __half2*>(&scale_words);
     const auto* offsets = reinterpret_cast<const __half2*>(&offset_words);
 #pragma unroll
@@ -188,65 +261,14 @@ class BlockReader {
     }
   }
 
-  template <Codes codes, class Take>
-  static __device__ __forceinline__ void unpack(const Encoding& encoding, int index, Take take,
-                                                uint4& straddling, Quarter& quarter) {
-    const auto from_bytes = [&](int step, uint32_t first, uint32_t second) {
-      const auto odd = [](uint32_t word) {
-        return codes == Codes::Sixes ? word >> 8 & 0x003f003fU : __byte_perm(word, 0, 0x4341);
-      };
-      constexpr uint32_t mask = codes == Codes::Sixes ? 0x003f003fU : 0x00ff00ffU;
-      set_step(quarter[step], {first & mask, odd(first), second & mask, odd(second)});
-    };
-    if constexpr (codes == Codes::Halves) {
-#pragma unroll
-      for (int step = 0; step < 4; ++step) set_step(quarter[step], take(index * 4 + step));
-    } else if constexpr (codes == Codes::Bytes || codes == Codes::Sixes) {
-      uint4 low, high;
-      if constexpr (codes == Codes::Bytes) {
-        low = take(index * 2);
-        high = take(index * 2 + 1);
-      } else if (index % 2 == 0) {
-        const uint4 words = take(index / 2 * 3);
-        straddling = take(index / 2 * 3 + 1);
-        low = spread_sixes(words.x, words.y, words.z);
-        high = spread_sixes(words.w, straddling.x, straddling.y);
-      } else {
-        const uint4 words = take(index / 2 * 3 + 2);
-        low = spread_sixes(straddling.z, straddling.w, words.x);
-        high = spread_sixes(words.y, words.z, words.w);
-      }
-      from_bytes(0, low.x, low.y);
-      from_bytes(1, low.z, low.w);
-      from_bytes(2, high.x, high.y);
-      from_bytes(3, high.z, high.w);
-    } else {
-      const uint4 unit = take(index);
-      const uint32_t words[4] = {unit.x, unit.y, unit.z, unit.w};
-#pragma unroll
-      for (int step = 0; step < 4; ++step) {
-        const uint32_t word = words[step];
-        if constexpr (codes == Codes::Codebook) {
-          const uint2 levels = codebook_levels(encoding.levels, word);
-          from_bytes(step, levels.x, levels.y);
-        } else {
-          set_step(quarter[step], {word & 0x000f000fU, word & 0x00f000f0U, word >> 8 & 0x000f000fU,
-                                   word >> 8 & 0x00f000f0U});
-        }
-      }
-    }
+ private:
+  /// Free of bank conflicts both when lanes write their own and when four read the same.
+  static __device__ __forceinline__ int slot(int quarter) {
+    return quarter * 8 + (lane_index() / 4 ^ quarter * 2);
   }
 
-  static __device__ __forceinline__ void set_step(uint32_t (&pairs)[4], uint4 words) {
-    pairs[0] = words.x;
-    pairs[1] = words.y;
-    pairs[2] = words.z;
-    pairs[3] = words.w;
-  }
-
-  const std::byte* at_;
-  uint4 units_[4];
-  ScaleRecord scales_;
+  uint4 scales_[warp_lanes];
+  uint4 offsets_[warp_lanes];
 };
 
 template <Codes value>
@@ -254,15 +276,33 @@ struct CodesConstant {
   static constexpr Codes codes = value;
 };
 
-/// Calls `body` with a CodesConstant, so that each inner loop is compiled for one kind of codes.
+/// Calls `body(CodesConstant, encoding)`, so that each inner loop is compiled for one kind of codes
+/// and, for the usual encodings, without a branch.
 template <class Body>
-__device__ __forceinline__ void with_codes(Codes codes, Body body) {
-  switch (codes) {
-    case Codes::Nibbles: body(CodesConstant<Codes::Nibbles>{}); break;
-    case Codes::Sixes: body(CodesConstant<Codes::Sixes>{}); break;
-    case Codes::Bytes: body(CodesConstant<Codes::Bytes>{}); break;
-    case Codes::Codebook: body(CodesConstant<Codes::Codebook>{}); break;
-    case Codes::Halves: body(CodesConstant<Codes::Halves>{}); break;
+__device__ __forceinline__ void with_encoding(const Encoding& encoding, Body body) {
+  const auto usual = [&](auto kind, Encoding known) {
+    known.codes = decltype(kind)::codes;
+    known.record_bytes = 8;
+    known.block_bytes = known.records_offset() + 32 * 8 + (known.byte_scales ? 64 : 0);
+    known.boost = encoding.boost;
+    body(kind, known);
+  };
+  if (encoding.usual == Usual::Q4K) {
+    usual(CodesConstant<Codes::Nibbles>{},
+          {.byte_scales = true, .has_offsets = true, .usual = Usual::Q4K});
+  } else if (encoding.usual == Usual::Q6K) {
+    usual(CodesConstant<Codes::Sixes>{},
+          {.groups_of_16 = true, .byte_scales = true, .usual = Usual::Q6K, .zero_point = 32});
+  } else if (encoding.usual == Usual::Q8) {
+    usual(CodesConstant<Codes::Bytes>{}, {.usual = Usual::Q8, .zero_point = 128});
+  } else if (encoding.codes == Codes::Halves) {
+    body(CodesConstant<Codes::Halves>{}, encoding);
+  } else if (encoding.codes == Codes::Nibbles) {
+    body(CodesConstant<Codes::Nibbles>{}, encoding);
+  } else if (encoding.codes == Codes::Sixes) {
+    body(CodesConstant<Codes::Sixes>{}, encoding);
+  } else {
+    body(CodesConstant<Codes::Codebook>{}, encoding);
   }
 }
 

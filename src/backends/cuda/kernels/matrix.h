@@ -31,25 +31,34 @@ MYNA_ANYWHERE constexpr int units_in_block(Codes codes) {
   return codes == Codes::Halves ? 16 : codes == Codes::Bytes ? 8 : codes == Codes::Sixes ? 6 : 4;
 }
 
+/// The encodings for which kernels have loops of their own. That of Q8_0 is the only one of bytes.
+enum class Usual : uint8_t { No, Q4K, Q6K, Q8 };
+
 /// A record lists its scales and then its offsets; each list alternates between the two rows.
 struct Encoding {
   Codes codes = Codes::Halves;
   bool groups_of_16 = false;  ///< Otherwise of 32.
-  bool byte_scales = false;   ///< Otherwise 16-bit floats.
+  bool byte_scales = false;   ///< Stored plus 128. Otherwise 16-bit floats.
   bool has_offsets = false;
   bool bf16_scales = false;
+  Usual usual = Usual::No;
   uint8_t record_bytes = 0;  ///< 0, 8 or 16.
+  int block_bytes = units_in_block(Codes::Halves) * unit_bytes;
   float zero_point = 0;
+  float factor = 1;  ///< Of every value.
   /// Kernels read a code as a subnormal F16, code * 2^-24, which spares them a conversion. They
   /// multiply scales by this power of two, which takes the largest close to the top of F16's range.
   float boost = 0x1p24F;
   uint32_t levels[4] = {};  ///< The codebook, plus 128.
 
   /// What a product with the decoded F16s must be multiplied by.
-  MYNA_ANYWHERE float correction() const { return 0x1p24F / boost; }
+  MYNA_ANYWHERE float correction() const { return factor * 0x1p24F / boost; }
   MYNA_ANYWHERE int records_offset() const { return units_in_block(codes) * unit_bytes; }
-  MYNA_ANYWHERE int factors_offset() const { return records_offset() + 32 * record_bytes; }
-  MYNA_ANYWHERE int block_bytes() const { return factors_offset() + (byte_scales ? 64 : 0); }
+  /// What the values of a group are lowered by.
+  MYNA_ANYWHERE float lowering(float scale, float offset) const {
+    if (!has_offsets) return scale * zero_point;
+    return usual == Usual::Q4K ? offset : scale * zero_point + offset;
+  }
 };
 
 /// One matrix, or a stack of them.
@@ -63,7 +72,7 @@ struct Matrix {
 
   MYNA_ANYWHERE int tiles() const { return divide_up(rows, tile_rows); }
   MYNA_ANYWHERE int blocks() const { return divide_up(columns, block_columns); }
-  MYNA_ANYWHERE int64_t tile_bytes() const { return int64_t{blocks()} * encoding.block_bytes(); }
+  MYNA_ANYWHERE int64_t tile_bytes() const { return int64_t{blocks()} * encoding.block_bytes; }
   MYNA_ANYWHERE const std::byte* tile(int member, int index) const {
     return data + (int64_t{member} * tiles() + index) * tile_bytes();
   }

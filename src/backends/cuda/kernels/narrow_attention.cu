@@ -7,8 +7,9 @@
 namespace myna::cuda {
 namespace {
 
-constexpr int narrow_queries = NarrowAttention::queries;
+constexpr int narrow_queries = NarrowAttention::most_queries;
 constexpr int tile_keys = 16;
+constexpr int least_split_keys = 256;
 
 struct NarrowTask {
   NarrowAttention narrow;
@@ -17,7 +18,6 @@ struct NarrowTask {
   int warps;
   int width;  ///< Of the values that a block computes.
   int query_tiles, value_chunks, most_splits;
-  int least_split_keys;
 
   NarrowTask(const NarrowAttention& task, const Hardware& hardware) : narrow(task) {
     const Attention& attention = task.attention;
@@ -29,18 +29,15 @@ struct NarrowTask {
     while (warps > 1 && shared_bytes() + 1024 > hardware.shared_bytes) warps /= 2;
     query_tiles = divide_up(attention.step.longest * attention.group(), narrow_queries);
     value_chunks = divide_up(attention.size, width);
-    const int resident = hardware.multiprocessors * (width < 256 ? tuning("ATT_RESIDENT", 2) : 1);
-    most_splits =
-        static_cast<int>(std::clamp<int64_t>(resident / units(), 1, tuning("ATT_SPLITS", 32)));
-    least_split_keys = tuning("ATT_KEYS", 256);
+    const int resident = hardware.multiprocessors * (width < 256 ? 2 : 1);
+    most_splits = static_cast<int>(std::clamp<int64_t>(resident / units(), 1, 32));
   }
 
   int64_t units() const {
     return int64_t{query_tiles} * value_chunks * narrow.attention.keys.heads *
            narrow.attention.step.sequence_count;
   }
-  /// After the queries come the new key and the new value.
-  MYNA_ANYWHERE int header_bytes() const { return (narrow_queries + 1) * key_stride + width * 2; }
+  MYNA_ANYWHERE int header_bytes() const { return narrow_queries * key_stride; }
   int shared_bytes() const { return header_bytes() + warps * warp_bytes; }
 };
 
@@ -65,15 +62,9 @@ struct Tile {
     }
   }
 
-  /// Waits for the older of the two fetches in flight, and then puts `fresh` in a row, if in range.
-  __device__ __forceinline__ void await(int row, const std::byte* fresh, int size) const {
+  /// Waits for the older of the two fetches in flight.
+  __device__ __forceinline__ void await() const {
     wait_for_copies<1>();
-    __syncwarp();
-    if (row < 0 || row >= tile_keys) return;
-    for (int offset = lane_index() * 16; offset < size * 2; offset += warp_lanes * 16) {
-      *reinterpret_cast<uint4*>(memory + row * stride + offset) =
-          *reinterpret_cast<const uint4*>(fresh + offset);
-    }
     __syncwarp();
   }
 };
@@ -93,31 +84,19 @@ struct Partial {
   }
 };
 
-/// Prepares the block's queries and, if `page` is not -1, the step's key and value.
-__device__ __forceinline__ void prepare_heads(const NarrowTask& task, const Queries& queries,
-                                              int first_query, int count, int page,
-                                              std::byte* shared) {
-  const NarrowAttention& narrow = task.narrow;
-  const int jobs = count + (page >= 0 ? 2 : 0);
-#pragma unroll 1
-  for (int job = threadIdx.x / head_lanes; job < round_up(jobs, 2);
-       job += blockDim.x / head_lanes) {
-    const bool is_query = job < count;
-    const HeadSource& source = is_query       ? narrow.query
-                               : job == count ? narrow.new_key
-                                              : narrow.new_value;
-    const CacheView& cache = job <= count ? narrow.attention.keys : narrow.attention.values;
-    std::byte* row = shared + (is_query ? job : narrow_queries + job - count) * task.key_stride;
-    std::byte* stored =
-        cache.at(page, queries.key_head, queries.sequence.position % cache_page_tokens);
-    prepare_head(source, queries.token(first_query + job),
-                 is_query ? queries.head(first_query + job) : queries.key_head,
-                 job < jobs ? cache.size : 0, [&](int index, float4 four) {
-                   const uint2 halves = pack_halves(four);
-                   *reinterpret_cast<uint2*>(row + index * 2) = halves;
-                   if (!is_query && first_query == 0)
-                     *reinterpret_cast<uint2*>(stored + index * 2) = halves;
-                 });
+/// Rows past the block's queries, and columns past the head, become zeros.
+__device__ __forceinline__ void load_queries(const NarrowTask& task, const Queries& queries,
+                                             int first_query, int count, std::byte* shared) {
+  const Attention& attention = queries.attention;
+  const int eights = task.key_stride / 16;
+  for (int i = threadIdx.x; i < narrow_queries * eights; i += blockDim.x) {
+    const int query = first_query + i / eights, column = i % eights * 8;
+    const int64_t head = int64_t{queries.token(query)} * attention.heads + queries.head(query);
+    const bool present = i / eights < count && column < attention.keys.size;
+    reinterpret_cast<uint4*>(shared)[i] =
+        present ? *reinterpret_cast<const uint4*>(task.narrow.queries + head * attention.keys.size +
+                                                  column)
+                : uint4{};
   }
 }
 
@@ -206,8 +185,8 @@ __global__ void __launch_bounds__(256, width < 256 ? 2 : 1)
 
   const KeyRange range = queries.keys(first_query, first_query + count - 1);
   const int origin = range.begin / tile_keys * tile_keys, round_keys = task.warps * tile_keys;
-  const int split_keys = round_up(
-      max(divide_up(range.end - origin, task.most_splits), task.least_split_keys), round_keys);
+  const int split_keys =
+      round_up(max(divide_up(range.end - origin, task.most_splits), least_split_keys), round_keys);
   const int splits = divide_up(range.end - origin, split_keys);
   const int begin = origin + split * split_keys, end = min(begin + split_keys, range.end);
   if (split >= splits) return;
@@ -216,41 +195,29 @@ __global__ void __launch_bounds__(256, width < 256 ? 2 : 1)
   const Tile keys{of_warps + warp_index() * task.warp_bytes, task.key_stride, 0,
                   task.key_stride / 2 - 8};
   const Tile values{keys.memory + tile_keys * keys.stride, width * 2 + 16, first_column, width};
-  const int fresh_key = narrow.appends ? range.end - 1 : -1,
-            stored_end = range.end - narrow.appends;
+
   const auto fetch = [&](const Tile& tile, const CacheView& cache, int page, int key) {
-    if (key < end) tile.fetch(cache, page, queries.key_head, key, stored_end - key);
+    if (key < end) tile.fetch(cache, page, queries.key_head, key, range.end - key);
     commit_copies();
   };
   const auto page_of = [&](int key) { return key < end ? pages[key / cache_page_tokens] : -1; };
 
-  // Unless this kernel appends, the one before it has written the latest keys.
-  if (!narrow.appends) take_turn();
   int key = begin + warp_index() * tile_keys;
-  const int fresh_page = narrow.appends ? page_of(fresh_key) : -1, first_page = page_of(key);
+  const int first_page = page_of(key);
+  take_turn();
   fetch(keys, attention.keys, first_page, key);
   fetch(values, attention.values, first_page, key);
-  for (int i = threadIdx.x * 16; i < task.header_bytes(); i += blockDim.x * 16) {
-    *reinterpret_cast<uint4*>(shared + i) = {};
-  }
-  prefetch_floats(narrow.query.norm.scale, attention.keys.size);
-  prefetch_floats(narrow.new_key.norm.scale, attention.keys.size);
-  __syncthreads();
-  if (narrow.appends) take_turn();
-  prepare_heads(task, queries, first_query, count, fresh_page, shared);
-  if (split == 0)
-    prefetch_share(narrow.ahead, blockIdx.y * (gridDim.x / task.most_splits) + piece,
-                   gridDim.y * (gridDim.x / task.most_splits));
+  load_queries(task, queries, first_query, count, shared);
   __syncthreads();
 
   RunningSoftmax<plain> softmax;
   float sums[width / 2] = {};
   const int lane = lane_index();
-  const std::byte* fresh = shared + narrow_queries * task.key_stride;
+
 #pragma unroll 1
   for (; key < end; key += round_keys) {
     const int next_page = page_of(key + round_keys);
-    keys.await(fresh_key - key, fresh, attention.keys.size);
+    keys.await();
     float scores[8] = {};
 #pragma unroll 4
     for (int offset = 0; offset < keys.columns * 2; offset += 32) {
@@ -267,7 +234,7 @@ __global__ void __launch_bounds__(256, width < 256 ? 2 : 1)
     softmax.advance(queries, first_query + lane / 4, key, masks, scores, sums);
     uint32_t weights[4];
     pack_weights(scores, weights);
-    values.await(fresh_key - key, fresh + task.key_stride, attention.size);
+    values.await();
 #pragma unroll
     for (int column = 0; column < width; column += 16) {
       uint32_t b[4];
@@ -308,8 +275,8 @@ bool suits_narrow_attention(const Attention& attention, const Hardware& hardware
              hardware.shared_bytes;
 }
 
-int64_t partial_floats(const Attention& attention, const Hardware& hardware) {
-  const NarrowTask task({.attention = attention}, hardware);
+int64_t partial_floats(const NarrowAttention& narrow, const Hardware& hardware) {
+  const NarrowTask task(narrow, hardware);
   return task.most_splits == 1
              ? 0
              : task.units() * task.most_splits * narrow_queries * (task.width + 4);
@@ -319,14 +286,12 @@ Launch launch_of(const NarrowAttention& narrow, const Hardware& hardware) {
   const NarrowTask task(narrow, hardware);
   const bool plain = has_plain_scores(narrow.attention);
   const int sequences = narrow.attention.step.sequence_count;
-  Launch launch = make_launch("attention, narrow",
-                              task.width == 64    ? narrow_kernel<64>(plain)
-                              : task.width == 128 ? narrow_kernel<128>(plain)
-                                                  : narrow_kernel<256>(plain),
-                              task, dim3(task.units() / sequences * task.most_splits, sequences),
-                              task.warps * warp_lanes, task.shared_bytes());
-  launch.fetches_ahead = true;
-  return launch;
+  return make_launch("attention, narrow",
+                     task.width == 64    ? narrow_kernel<64>(plain)
+                     : task.width == 128 ? narrow_kernel<128>(plain)
+                                         : narrow_kernel<256>(plain),
+                     task, dim3(task.units() / sequences * task.most_splits, sequences),
+                     task.warps * warp_lanes, task.shared_bytes());
 }
 
 }  // namespace myna::cuda

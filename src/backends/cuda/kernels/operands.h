@@ -21,6 +21,13 @@ using Integers = Strided<const int64_t>;
 /// For kernels that only move elements, of either type. The stride counts bytes.
 using Bytes = Strided<const std::byte>;
 
+MYNA_ANYWHERE bool is_aligned(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer) % 16 == 0;
+}
+MYNA_ANYWHERE bool is_aligned(const Floats& rows) {
+  return is_aligned(rows.data) && rows.stride % 4 == 0;
+}
+
 /// Rows of [heads, size] in which only each head need be contiguous.
 struct Heads {
   Floats rows;
@@ -38,7 +45,7 @@ struct Staged {
   uint16_t* data = nullptr;
   int rows = 0;  ///< A multiple of 8.
 
-  MYNA_ANYWHERE uint16_t* at(int row, int column) const {
+  MYNA_ANYWHERE uint16_t* at(unsigned row, unsigned column) const {
     return data + (int64_t{column / 64} * rows + row) * 64 + ((column % 64) ^ (row % 8 * 8));
   }
 };
@@ -53,14 +60,20 @@ struct Output {
 struct DeviceExpression {
   const Instruction* instructions = nullptr;
   int length = 0;
+
+  bool operator==(const DeviceExpression&) const = default;
 };
 
 /// A function of one or two floats. The usual ones skip the interpreter.
 struct Activation {
   enum class Kind { Identity, Sigmoid, Silu, Gelu, GeluTanh, Interpreted };
+  /// What the second argument does to f(first), unless it is interpreted.
+  enum class Second { Unused, Multiplies, Adds };
   Kind kind = Kind::Identity;
-  bool times_second = false;  ///< Unless interpreted: f(first) * second.
+  Second second = Second::Unused;
   DeviceExpression expression;
+
+  bool operator==(const Activation&) const = default;
 };
 
 /// An RMS norm that a kernel applies to its input as it reads it.

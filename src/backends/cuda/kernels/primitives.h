@@ -15,7 +15,11 @@ struct Upload {
 };
 Launch launch_of(const Upload& upload, const Hardware& hardware);
 
-/// Also serves for views, as the identity of one strided argument.
+/// Does nothing but mark, for a profile, the end of the launch before it.
+struct Finish {};
+Launch launch_of(const Finish& finish, const Hardware& hardware);
+
+/// Without an expression it copies its one strided argument, which makes a view.
 struct Map {
   static constexpr int most_axes = 6;
   struct Argument {

@@ -1,9 +1,11 @@
 // Products of activations with weight matrices. There are three families:
 //
-//   streamed  a few rows; bound by memory. Runs any shape on any card.
-//   tiled     many rows, on Hopper's warpgroup instructions.
+//   streamed  one row at a time; bound by memory.
+//   tiled     several or many rows.
 //   exact     F32 matrices, in F32 arithmetic.
 #pragma once
+
+#include <algorithm>
 
 #include "backends/cuda/kernels/matrix.h"
 #include "backends/cuda/kernels/operands.h"
@@ -22,21 +24,24 @@ struct Projections {
   Residual residual;  ///< Only with one output.
 
   MYNA_ANYWHERE int output_count() const { return activated ? 1 : count; }
+  int largest_block() const {
+    int bytes = 0;
+    for (int i = 0; i < count; ++i) bytes = std::max(bytes, items[i].matrix.encoding.block_bytes);
+    return bytes;
+  }
+  std::vector<Region> regions() const {
+    std::vector<Region> all(count);
+    for (int i = 0; i < count; ++i) all[i] = items[i].matrix.region();
+    return all;
+  }
 };
 
-/// Chooses experts from their logits: scores them, takes the best by score plus bias, and makes
-/// shares of those scores.
+/// Chooses the experts with the largest logits, and makes their shares by a softmax.
 struct Router {
-  static constexpr int most_experts = 1024, most_used = 32;
-  enum class Scores { Logits, Softmax, Sigmoid };
-  enum class Shares { Scores, Normalized, Softmax };
+  static constexpr int most_experts = 512, most_used = 32;
   Floats logits;
   int experts = 0;
-  Scores scores = Scores::Logits;
-  const float* bias = nullptr;
-  Shares shares = Shares::Scores;
-  float epsilon = 0;  ///< Added to the sum that normalizes.
-  float factor = 1;
+  bool shares_among_chosen = false;  ///< Otherwise the softmax is over all experts.
 };
 
 /// Either choices and shares, or a router that finds them.
@@ -50,7 +55,6 @@ struct Routing {
 // ---- Streamed
 
 struct StreamedProduct {
-  Region ahead;
   Floats x;
   InputNorm norm;
   int rows = 0;
@@ -60,8 +64,8 @@ Launch launch_of(const StreamedProduct& product, const Hardware& hardware);
 
 /// The first half of each row's experts. A shared expert counts as one more choice.
 struct StreamedHidden {
-  Region ahead;
   Floats x;
+  bool has_early_input = false;  ///< Whether x is older than the launch before this one.
   InputNorm norm;
   int rows = 0;
   Routing routing;
@@ -75,13 +79,13 @@ Launch launch_of(const StreamedHidden& product, const Hardware& hardware);
 
 /// The second half. It must directly follow the first, since it reads the routing before it waits.
 struct StreamedMix {
-  Region ahead;
   Floats hidden;
   int rows = 0;
   Routing routing;
   Projection routed;
   Projection shared;
-  Floats shared_logit;  ///< If not null, its sigmoid is the shared expert's share.
+  Floats shared_result;  ///< In place of `shared`, where that was computed apart.
+  Floats shared_logit;   ///< If not null, its sigmoid is the shared expert's share.
   Residual residual;
   Strided<float> output;
 };
@@ -108,7 +112,7 @@ struct TiledProduct {
 Launch launch_of(const TiledProduct& product, const Hardware& hardware);
 
 /// The rows that one block should take, where about this many share a matrix.
-int tile_height(int rows);
+int tile_height(int rows, const Hardware& hardware);
 
 /// Orders the pairs of row and choice by expert.
 struct SortChoices {
@@ -162,7 +166,7 @@ Launch launch_of(const MixExperts& mix, const Hardware& hardware);
 // ---- Exact
 
 struct ExactProduct {
-  Region ahead;
+  Ahead ahead;
   Floats x;
   InputNorm norm;
   int rows = 0;

@@ -1,5 +1,5 @@
-// Finds one row's experts with a whole block. Each thread counts the experts that beat its own,
-// which takes one pass where repeated maxima would take one for each choice.
+// Finds one row's experts with one warp. No expert below the used-th largest of the lanes' own
+// maxima can be chosen. Few pass that bar, and they find their places by counting.
 #pragma once
 
 #include "backends/cuda/kernels/expression.cuh"
@@ -7,61 +7,59 @@
 
 namespace myna::cuda {
 
-/// Writes `used` choices and shares to shared memory; the caller synchronizes before reading them.
-__device__ __forceinline__ void route(const Router& router, int row, int used, int* choices,
+/// One warp of a block writes `used` choices and, unless null, shares.
+template <class Index>
+__device__ __forceinline__ void route(const Router& router, int row, int used, Index* choices,
                                       float* shares) {
-  __shared__ __align__(16) float keys[Router::most_experts];
+  __shared__ float keys[Router::most_experts], chosen[Router::most_used];
+  __shared__ int passed[Router::most_experts];
   const float* logits = router.logits.row(row);
-  const int experts = router.experts;
-
-  // Scores rise with logits, and normalizing cancels the softmax's denominator.
-  const bool softmax = router.scores == Router::Scores::Softmax;
-  const bool cancels = router.shares == Router::Shares::Normalized && router.epsilon == 0;
-  const bool needs_total = softmax && (router.bias || !cancels);
-  float highest = -INFINITY, total = 0;
-  if (needs_total) {
-    for (int i = threadIdx.x; i < experts; i += blockDim.x) highest = fmaxf(highest, logits[i]);
-    highest = reduce_block(highest, -INFINITY, Largest{});
-    for (int i = threadIdx.x; i < experts; i += blockDim.x) total += __expf(logits[i] - highest);
-    total = block_sum(total);
-  }
-  const auto score = [&](float logit) {
-    if (router.scores == Router::Scores::Sigmoid) return sigmoid(logit);
-    return needs_total ? __expf(logit - highest) / total : logit;
-  };
-
-  for (int i = threadIdx.x; i < round_up(experts, 4); i += blockDim.x) {
-    float key = -INFINITY;
-    if (i < experts) key = router.bias ? score(logits[i]) + router.bias[i] : logits[i];
-    keys[i] = fmaxf(key, -INFINITY);
-  }
-  __syncthreads();
-  for (int i = threadIdx.x; i < experts; i += blockDim.x) {
-    const float key = keys[i];
-    int rank = 0;
-#pragma unroll 4
-    for (int j = 0; j < experts; j += 4) {
-      const float4 others = *reinterpret_cast<const float4*>(keys + j);
-      const auto beats = [&](float other, int index) {
-        return index < i ? other >= key : other > key;
-      };
-      rank += beats(others.x, j) + beats(others.y, j + 1) + beats(others.z, j + 2) +
-              beats(others.w, j + 3);
+  const int lane = lane_index();
+  float best = -INFINITY;
+#pragma unroll 1
+  for (int first = lane; first < router.experts; first += 8 * warp_lanes) {
+    float own[8];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) own[i] = logits[min(first + i * warp_lanes, router.experts - 1)];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      keys[first + i * warp_lanes] = fmaxf(own[i], -INFINITY);
+      if (first + i * warp_lanes < router.experts) best = fmaxf(best, own[i]);
     }
-    if (rank < used) choices[rank] = i;
   }
-  __syncthreads();
+  int better = 0;
+#pragma unroll
+  for (int other = 0; other < warp_lanes; ++other)
+    better += __shfl_sync(all_lanes, best, other) > best;
+  const unsigned last = largest_in_warp(better < used ? better * warp_lanes + lane : 0);
+  const float bar = __shfl_sync(all_lanes, best, last % warp_lanes);
 
-  if (warp_index() != 0) return;
-  const bool present = lane_index() < used;
-  float share = present ? score(logits[choices[lane_index()]]) : -INFINITY;
-  if (router.shares == Router::Shares::Softmax || (softmax && !needs_total)) {
-    share = __expf(share - reduce_lanes(share, Largest{}));
+  int count = 0;
+#pragma unroll 4
+  for (int i = lane; i < round_up(router.experts, warp_lanes); i += warp_lanes) {
+    const bool passes = i < router.experts && keys[i] >= bar;
+    const unsigned all = __ballot_sync(all_lanes, passes);
+    if (passes) passed[count + __popc(all & ((1U << lane) - 1))] = i;
+    count += __popc(all);
   }
-  if (router.shares != Router::Shares::Scores) {
-    share /= reduce_lanes(present ? share : 0, Sum{}) + router.epsilon;
+  __syncwarp();
+#pragma unroll 1
+  for (int i = lane; i < count; i += warp_lanes) {
+    const float key = keys[passed[i]];
+    int rank = 0;
+#pragma unroll 8
+    for (int j = 0; j < count; ++j) rank += j < i ? keys[passed[j]] >= key : keys[passed[j]] > key;
+    if (rank < used) choices[rank] = passed[i], chosen[rank] = key;
   }
-  if (present) shares[lane_index()] = share * router.factor;
+  if (!shares) return;
+
+  __syncwarp();
+  const float highest = chosen[0], share = lane < used ? __expf(chosen[lane] - highest) : 0;
+  float total = router.shares_among_chosen ? share : 0;
+  for (int i = lane; !router.shares_among_chosen && i < router.experts; i += warp_lanes)
+    total += __expf(keys[i] - highest);
+  total = reduce_lanes(total, Sum{});
+  if (lane < used) shares[lane] = share / total;
 }
 
 }  // namespace myna::cuda

@@ -1,265 +1,357 @@
-// The core of the streamed products. A thread block takes a few tiles of each of its matrices,
+// The core of the products of one row. A thread block takes a few tiles of each of its matrices,
 // its "parts", and deals their blocks to its warps in equal runs, so that every warp streams one
-// stretch of memory. The tensor cores multiply up to 8 rows at the cost of one.
+// stretch of memory.
 //
-// 16 warps of 64 registers leave half of a multiprocessor to the next kernel, which can then fetch
-// its first weights while this one runs.
+// The tensor cores multiply the bare codes by eight columns, which hold the eight groups of a block
+// of the input. Each step is right in one of them, and the lanes that get that column are the ones
+// whose records have its scale. So scales cost one operation for each group, and not for each pair.
+//
+// A thread block leaves half of a multiprocessor to the next kernel, which fills its rings while
+// this one runs. Whatever can be worked out before `take_turn` is, since after it a microsecond is
+// only some 400 dependent instructions.
 #pragma once
 
+#include "backends/cuda/kernels/bulk_copies.cuh"
 #include "backends/cuda/kernels/matrix.cuh"
 #include "backends/cuda/kernels/products.h"
-#include "backends/cuda/kernels/tensor_cores.cuh"
+
+#ifndef WARPS    // TUNING
+#define WARPS 8  // TUNING
+#endif           // TUNING
 
 namespace myna::cuda::streamed {
 
-inline constexpr int warps = 16;
+inline constexpr int warps = WARPS;
 inline constexpr int threads = warps * warp_lanes;
-inline constexpr int most_rows = 8;
+/// There is a thread for each output.
+inline constexpr int most_tiles = threads / tile_rows;
 
-struct Part {
-  const std::byte* data;
-  Encoding encoding;
+/// A block of the input. Each half is scaled to the range of F16.
+struct InputBlock {
+  uint4 pairs[warp_lanes];  ///< For lane (g, t), its share of the two steps of group g.
+  float factors[4];         ///< What undoes that scaling, by quarter.
 };
 
-struct Knobs {
-  int early_bytes, distance, late_release;
-};
-
-/// How a launch divides its work and its shared memory.
+/// How a launch divides its work and its shared memory. Only the last part may differ in width.
 struct Layout {
-  int tiles = 0;         ///< The most that a thread block takes of each part.
-  int rows = 0;          ///< The most that it multiplies at once.
-  int input_stride = 0;  ///< In F16s.
-  int sums_offset = 0;
-  int norm_offset = 0;
-  int parts_offset = 0;
-  int bytes = 0;
-  Knobs knobs;
+  int parts, tiles;  ///< The most tiles that a thread block takes of each part.
+  int blocks, last_blocks;
+  int run;    ///< Blocks for each warp.
+  int slots;  ///< The most warps that meet in one tile.
+  int input_halves;
+  int sums_offset, norm_offset, rings_offset;
+  RingShape ring;
+  int bytes;
 
   struct Needs {
-    int parts, tiles, rows, inputs, columns;
+    int parts, tiles, blocks, last_blocks, input_blocks, block_bytes;
     bool norm;
   };
 
-  explicit Layout(const Needs& needs)
-      : tiles(needs.tiles),
-        rows(needs.rows),
-        // The padding puts neighbouring rows in different banks.
-        input_stride(round_up(needs.columns, block_columns) + 8),
-        sums_offset(warps * sizeof(ScaleExchange) + needs.inputs * input_stride * 2),
-        norm_offset(sums_offset + (needs.parts * tiles + warps) * rows * tile_rows * 4),
-        parts_offset(norm_offset + (needs.norm ? input_stride * 4 : 0)),
-        bytes(parts_offset + needs.parts * sizeof(Part)),
-        knobs{tuning("EARLY", 8192), tuning("DIST", 8192), tuning("LATE", 0)} {}
+  Layout(const Needs& needs, const Hardware& hardware)
+      : parts(needs.parts),
+        tiles(needs.tiles),
+        blocks(needs.blocks),
+        last_blocks(needs.last_blocks),
+        run(divide_up(((parts - 1) * blocks + last_blocks) * tiles, warps)),
+        slots(std::min(divide_up(std::max(blocks, last_blocks) - 1, run) + 1, warps)),
+        input_halves(2 * needs.input_blocks),
+        sums_offset(needs.input_blocks * sizeof(InputBlock)),
+        norm_offset(sums_offset + parts * tiles * slots * tile_rows * 4),
+        rings_offset(norm_offset + (needs.norm ? blocks * block_columns * 4 : 0)),
+        ring(hardware, needs.block_bytes, run,
+             (hardware.shared_bytes / 2 - (tuning("SPARE_KB", 6) << 10) - rings_offset) / warps),
+        bytes(rings_offset + warps * ring.warp_bytes()) {}
 };
 
-/// One thread block's work. Only the last part may differ from the others in width.
-struct Work {
-  int parts;
-  int tiles;
-  int blocks;
-  int last_blocks;
-  int rows;
-  bool input_per_part;  ///< Otherwise all parts take the same rows.
+/// Up to 128 values of the input, which one warp converts.
+struct InputRun {
+  const float* data;
+  int count;  ///< May be more, or negative.
 };
 
+/// The lane's quarter of a block, for rows g and g + 8.
+template <Codes codes>
+__device__ __forceinline__ float2 multiply_block(const Encoding& encoding, const std::byte* block,
+                                                 uint4 x) {
+  const auto multiply_step = [&](float(&columns)[4], const uint32_t(&pairs)[4], int step) {
+    multiply_add(columns, pairs, step % 2 ? x.z : x.x, step % 2 ? x.w : x.y);
+  };
+  float2 scales[4] = {{1, 1}, {1, 1}, {1, 1}, {1, 1}}, offset{0, 0}, product{0, 0};
+  if constexpr (codes != Codes::Halves) {
+    constexpr uint32_t one = 0x3c003c00U, ones[4] = {one, one, one, one};
+    float sums[2][4] = {};
+    multiply_step(sums[0], ones, 0);
+    multiply_step(sums[1], ones, 1);
+    ScaleRecord record;
+    record.load(encoding, block + encoding.records_offset(), lane_index());
+    record.for_each_group(encoding, [&](int step, int steps, float2 scale, float2 lowered) {
+      scales[step] = scales[step + steps - 1] = scale;
+      const float sum =
+          steps == 1 ? sums[step % 2][step / 2] : sums[0][step / 2] + sums[1][step / 2];
+      offset.x = fmaf(encoding.lowering(scale.x, lowered.x), sum, offset.x);
+      offset.y = fmaf(encoding.lowering(scale.y, lowered.y), sum, offset.y);
+    });
+  }
+  read_block<codes>(encoding, block, [&](int index, const Quarter& quarter) {
+    float2 sum{0, 0};
+#pragma unroll
+    for (int step = 0; step < 4; ++step) {
+      float columns[4] = {};
+      multiply_step(columns, quarter[step], step);
+      sum.x = fmaf(scales[step].x, columns[step / 2], sum.x);
+      sum.y = fmaf(scales[step].y, columns[2 + step / 2], sum.y);
+    }
+    if (index == 0 || index == lane_index() % 4) product = sum;
+  });
+  // Codes are read as subnormals, and the nibbles of row g + 8 four bits up.
+  constexpr float unit = codes == Codes::Halves ? 1 : 0x1p24F,
+                  lower_unit = codes == Codes::Nibbles ? unit / 16 : unit;
+  return {fmaf(product.x, unit, -offset.x), fmaf(product.y, lower_unit, -offset.y)};
+}
+
+/// The input of a thread block, in its shared memory.
+class Input {
+ public:
+  /// Each thread keeps the norm's scales that it will itself need, so no barrier has to follow.
+  __device__ __forceinline__ Input(const Layout& layout, const InputNorm& norm, int width,
+                                   std::byte* shared)
+      : layout_(layout), norm_(norm), shared_(shared), inverse_width_(1.F / width) {
+    for (int i = threadIdx.x; norm.scale && i < layout.blocks * (block_columns / 4); i += threads) {
+      norm_scale()[i] = load_four(norm.scale, i * 4, width);
+    }
+  }
+
+  /// Converts the half blocks that `source(index)` gives. If `aligned`, they are whole fours at
+  /// aligned addresses. The caller synchronizes afterwards.
+  template <class Source>
+  __device__ __forceinline__ void load(bool aligned, Source source) const {
+    const int count = layout_.input_halves, column = lane_index() * 4;
+    float squares = 0;
+    const auto convert = [&](auto together, auto read) {
+      float4 values[together];
+      const auto read_from = [&](int first) {
+#pragma unroll
+        for (int i = 0; i < together; ++i) values[i] = read(source(first + i * warps));
+      };
+      read_from(warp_index());
+#pragma unroll 1
+      for (int first = warp_index(); first < count; first += together * warps) {
+        float4 scaled[together];
+#pragma unroll
+        for (int i = 0; i < together; ++i) {
+          squares += dot(values[i], values[i]);
+          scaled[i] = values[i];
+          if (norm_.scale)
+            scaled[i] = scaled[i] *
+                        norm_scale()[min(first + i * warps, count - 1) * warp_lanes + lane_index()];
+        }
+        if (first + together * warps < count) read_from(first + together * warps);
+        put(first, scaled);
+      }
+    };
+    const auto read_four = [&](InputRun run) {
+      return column < run.count ? *reinterpret_cast<const float4*>(run.data + column) : float4{};
+    };
+    if (!aligned) {
+      convert(std::integral_constant<int, 1>{},
+              [&](InputRun run) { return load_four(run.data, column, run.count); });
+    } else if (count <= 2 * warps) {
+      convert(std::integral_constant<int, 2>{}, read_four);
+    } else {
+      convert(std::integral_constant<int, 4>{}, read_four);
+    }
+    if (!norm_.enabled) return;
+    squares = reduce_lanes(squares, Sum{});
+    if (lane_index() == 0) squares_of_warp()[warp_index()] = squares;
+  }
+
+  __device__ __forceinline__ void load_row(const float* x, int width) const {
+    load(is_aligned(x) && width % 4 == 0, [&](int index) {
+      return InputRun{x + index * (block_columns / 2), width - index * (block_columns / 2)};
+    });
+  }
+
+  /// What the results must be multiplied by, since the norm is left until then.
+  __device__ __forceinline__ float norm_factor() const {
+    if (!norm_.enabled) return 1;
+    const auto* fours = reinterpret_cast<const float4*>(squares_of_warp());
+    float4 sum = fours[0];
+#pragma unroll
+    for (int i = 1; i < warps / 4; ++i) sum = sum + fours[i];
+    return rsqrtf(fmaf((sum.x + sum.y) + (sum.z + sum.w), inverse_width_, norm_.epsilon));
+  }
+
+ private:
+  template <int count>
+  __device__ __forceinline__ void put(int first, const float4 (&values)[count]) const {
+    float largest = 0;
+#pragma unroll
+    for (const float4 four : values)
+      largest = fmaxf(
+          largest, fmaxf(fmaxf(fabsf(four.x), fabsf(four.y)), fmaxf(fabsf(four.z), fabsf(four.w))));
+    // The largest value lands between 2^10 and 2^11.
+    const int exponent = max(largest_in_warp(__float_as_uint(largest)) >> 23, 11U) - 10;
+    const int lane = lane_index(), half = first % 2;
+    InputBlock* block = reinterpret_cast<InputBlock*>(shared_) + first / 2;
+#pragma unroll
+    for (int i = 0; i < count; ++i, block += warps / 2) {
+      const uint2 pairs = pack_halves(values[i] * __int_as_float((254 - exponent) << 23));
+      uint32_t* words = &block->pairs[half * 16 + lane / 8 * 4 + lane % 2 * 2].x + lane % 8 / 2;
+      if (first + i * warps >= layout_.input_halves) continue;
+      words[0] = pairs.x;
+      words[4] = pairs.y;
+      if (lane < 2) block->factors[half * 2 + lane] = __int_as_float(exponent << 23);
+    }
+  }
+
+  __device__ __forceinline__ float4* norm_scale() const {
+    return reinterpret_cast<float4*>(shared_ + layout_.norm_offset);
+  }
+  static __device__ __forceinline__ float* squares_of_warp() {
+    __shared__ __align__(16) float squares[warps];
+    return squares;
+  }
+
+  const Layout& layout_;
+  const InputNorm& norm_;
+  std::byte* shared_;
+  float inverse_width_;
+};
+
+/// `Parts` gives `matrix(part)`, `data(part)` and `first_input(part)`, the last in blocks.
+template <class Parts>
 class Multiplier {
  public:
-  __device__ __forceinline__ Multiplier(const Layout& layout, const Work& work, std::byte* shared)
-      : layout_(layout), work_(work), shared_(shared) {
-    const int items = ((work.parts - 1) * work.blocks + work.last_blocks) * work.tiles;
-    run_ = divide_up(items, warps);
-    item_ = warp_index() * run_;
-    end_ = min(item_ + run_, items);
+  /// The thread block has `tiles` of each part.
+  __device__ __forceinline__ Multiplier(const Layout& layout, const Parts& parts, int tiles,
+                                        std::byte* shared)
+      : layout_(layout),
+        parts_(parts),
+        tiles_(tiles),
+        shared_(shared),
+        ring_(layout.ring,
+              shared + layout.rings_offset + uniform_warp_index() * layout.ring.warp_bytes()) {
+    const int first = uniform_warp_index() * layout.run, in_part = tiles * layout.blocks;
+    left_ = unrequested_ =
+        min(layout.run, (layout.parts - 1) * in_part + tiles * layout.last_blocks - first);
+    part_ = min(first / in_part, layout.parts - 1);
+    tile_ = (first - part_ * in_part) / blocks_of(part_);
+    block_ = first - part_ * in_part - tile_ * blocks_of(part_);
+    slot_ = divide_up(block_, layout.run);
+    for (int i = layout.sums_offset + threadIdx.x * 16; i < layout.norm_offset; i += threads * 16) {
+      *reinterpret_cast<float4*>(shared + i) = {};
+    }
   }
 
-  __device__ __forceinline__ Part* parts() const {
-    return reinterpret_cast<Part*>(shared_ + layout_.parts_offset);
-  }
-
-  /// Starts to load the warp's first blocks. The parts must be in place.
+  /// Asks for the warp's first blocks.
   __device__ __forceinline__ void start() {
-    if (item_ >= end_) return;
-    const int first = part_of(item_);
-    const Part& part = parts()[first];
-    const int block_bytes = part.encoding.block_bytes();
-    const std::byte* block = part.data + int64_t{item_ - first_item(first)} * block_bytes;
-    reader_.start(part.encoding, block);
-    if (lane_index() != 0) return;
-    const int stop = min(end_, first_item(first) + work_.tiles * blocks_of(first));
-    const int bytes = min((stop - item_) * block_bytes, layout_.knobs.early_bytes);
-    if (bytes) prefetch_run(block, bytes);
-    if (stop < end_ && layout_.knobs.early_bytes) {
-      const Part& next = parts()[first + 1];
-      const int count = min(end_ - stop, work_.tiles * blocks_of(first + 1));
-      prefetch_run(next.data, min(count * next.encoding.block_bytes(), layout_.knobs.early_bytes));
-    }
-  }
-
-  /// The caller synchronizes before the inputs are loaded.
-  __device__ __forceinline__ void load_norm(const InputNorm& norm, int width) const {
-    if (!norm.scale) return;
-    for (int i = threadIdx.x * 4; i < width; i += threads * 4) {
-      *reinterpret_cast<float4*>(norm_scale() + i) = load_four(norm.scale, i, width);
-    }
-  }
-
-  /// Converts up to 16 rows, from number `first`, to F16. `last_width` is that of the last of them.
-  __device__ __forceinline__ void load_inputs(Floats x, int first, int count, int width,
-                                              int last_width, const InputNorm& norm) const {
-    const int team = warps >> (32 - __clz(count - 1));
-    const int row = warp_index() / team, stride = team * warp_lanes * 4;
-    const int start = threadIdx.x * 4 - row * stride;
-    const float* source = x.row(row);
-    width = row >= count ? 0 : row == count - 1 ? last_width : width;
-    float factor = 1;
-    if (norm.enabled) {
-      __shared__ float of_warp[warps];
-      float squares = 0;
-      for_each_four(source, start, stride, width, width,
-                    [&](int, float4 values) { squares += dot(values, values); });
-      squares = reduce_lanes(squares, Sum{});
-      if (lane_index() == 0) of_warp[warp_index()] = squares;
-      __syncthreads();
-      squares = reduce_lanes<warps>(
-          lane_index() % warps < team ? of_warp[row * team + lane_index() % warps] : 0, Sum{});
-      factor = rsqrtf(squares / width + norm.epsilon);
-    }
-    // In each quarter, the 16 values that a lane feeds to the tensor cores are put side by side.
-    auto* pairs = reinterpret_cast<uint32_t*>(inputs() + (first + row) * layout_.input_stride);
-    for_each_four(source, start, stride, width, round_up(width, block_columns),
-                  [&](int column, float4 values) {
-                    values = values * factor;
-                    if (norm.scale && column < width) {
-                      values = values * *reinterpret_cast<const float4*>(norm_scale() + column);
-                    }
-                    const int place = column / 64 * 32 + column % 8 * 4 + column % 64 / 8;
-                    pairs[place] = pack_halves(values.x, values.y);
-                    pairs[place + 8] = pack_halves(values.z, values.w);
-                  });
+    aim_at(part_, tile_ * blocks_of(part_) + block_);
+#pragma unroll 1
+    for (int i = 0; i < ring_.depth(); ++i) request_next();
   }
 
   /// Runs the warp's share. The caller synchronizes before and after.
   __device__ __forceinline__ void multiply() {
-    for (bool started = true; item_ < end_; started = false) {
-      const int index = part_of(item_);
-      const Part& part = parts()[index];
-      if (!started) reader_.start(part.encoding, part.data);
-      with_codes(part.encoding.codes,
-                 [&](auto kind) { multiply_part<decltype(kind)::codes>(index, part.encoding); });
+#pragma unroll 1
+    while (left_ > 0) {
+      const Encoding& encoding = parts_.matrix(part_).encoding;
+      const InputBlock* input =
+          reinterpret_cast<const InputBlock*>(shared_) + parts_.first_input(part_) + block_;
+      const int count = min(left_, blocks_of(part_) - block_);
+      float* sums =
+          sums_of(part_, tile_) + slot_ * tile_rows + lane_index() % 2 * 8 + lane_index() / 4;
+      float2 total{0, 0};
+      with_encoding(encoding, [&](auto kind, const Encoding& known) {
+#pragma unroll 1
+        for (int i = 0; i < count; ++i, ++input) {
+          const uint4 x = input->pairs[lane_index()];
+          const float factor = input->factors[lane_index() % 4];
+          const float2 sum = multiply_block<decltype(kind)::codes>(known, ring_.take(), x);
+          total = {fmaf(sum.x, factor, total.x), fmaf(sum.y, factor, total.y)};
+          request_next();
+        }
+      });
+      // Even lanes finish row g, and odd ones row g + 8.
+      const bool odd = lane_index() % 2;
+      float sum =
+          (odd ? total.y : total.x) + __shfl_xor_sync(all_lanes, odd ? total.x : total.y, 1);
+      sum += __shfl_xor_sync(all_lanes, sum, 2);
+      if (lane_index() % 4 < 2) *sums = sum * encoding.factor;
+      left_ -= count;
+      block_ = slot_ = 0;
+      if (++tile_ == tiles_) tile_ = 0, ++part_;
     }
   }
 
-  /// The product of a part's matrix row, counted from the first of this block, with an input row.
-  __device__ __forceinline__ float result(int part, int matrix_row, int row) const {
-    const int tile = matrix_row / tile_rows, blocks = blocks_of(part);
-    const int first = first_item(part) + tile * blocks;
+  /// Where the warps leave their shares of the product with a part's matrix row, which is counted
+  /// from the first of this thread block.
+  __device__ __forceinline__ const float* shares_of(int part, int row) const {
+    return sums_of(part, row / tile_rows) + row % tile_rows;
+  }
+
+  __device__ __forceinline__ float result(const float* shares) const {
     float sum = 0;
-    for (int warp = first / run_; warp * run_ < first + blocks; ++warp) {
-      sum += sums_of(part * work_.tiles + tile, warp)[row * tile_rows + matrix_row % tile_rows];
-    }
+#pragma unroll
+    for (int slot = 0; slot < warps; ++slot)
+      sum += slot < layout_.slots ? shares[slot * tile_rows] : 0;
     return sum;
   }
 
  private:
-  /// Issues several loads before it uses the first.
-  template <class Use>
-  static __device__ __forceinline__ void for_each_four(const float* source, int start, int stride,
-                                                       int width, int end, Use use) {
-    constexpr int together = 4;
-    const bool whole = is_aligned(source) && width % 4 == 0;
-#pragma unroll 1
-    for (int column = start; column < end; column += whole ? together * stride : stride) {
-      if (!whole) {
-        use(column, load_four(source, column, width));
-        continue;
-      }
-      float4 values[together];
-#pragma unroll
-      for (int i = 0; i < together; ++i) {
-        const int at = column + i * stride;
-        values[i] = at < width ? *reinterpret_cast<const float4*>(source + at) : float4{};
-      }
-#pragma unroll
-      for (int i = 0; i < together; ++i) {
-        if (column + i * stride < end) use(column + i * stride, values[i]);
-      }
-    }
+  __device__ __forceinline__ void aim_at(int part, int block) {
+    source_part_ = part;
+    source_bytes_ = parts_.matrix(part).encoding.block_bytes;
+    source_ = parts_.data(part) + int64_t{block} * source_bytes_;
+    source_left_ = tiles_ * blocks_of(part) - block;
   }
 
-  template <Codes codes>
-  __device__ __forceinline__ void multiply_part(int part, const Encoding& encoding) {
-    const int blocks = blocks_of(part), block_bytes = encoding.block_bytes();
-    const int done = item_ - first_item(part);
-    int left = min(end_ - item_, work_.tiles * blocks - done);
-    item_ += left;
-    int segment = part * work_.tiles + done / blocks, block = done % blocks;
-    const int input = work_.input_per_part ? part : min(lane_index() / 4, work_.rows - 1);
-    const auto* x = reinterpret_cast<const uint4*>(inputs() + input * layout_.input_stride) +
-                    lane_index() % 4 * 2;
-    auto& exchange = reinterpret_cast<ScaleExchange*>(shared_)[warp_index()];
-    float sums[4] = {};
-#pragma unroll 1
-    while (left-- > 0) {
-      const int distance = layout_.knobs.distance;
-      if (lane_index() == 0 && distance && left * block_bytes >= distance) {
-        prefetch_run(reader_.block() + distance, block_bytes);
-      }
-      reader_.read<codes>(encoding, block_bytes, left > 0, exchange,
-                          [&](int index, const Quarter& quarter) {
-                            const uint4* pairs = x + block * 32 + index * 8;
-                            const uint4 low = pairs[0], high = pairs[1];
-                            multiply_add(sums, quarter[0], low.x, low.y);
-                            multiply_add(sums, quarter[1], low.z, low.w);
-                            multiply_add(sums, quarter[2], high.x, high.y);
-                            multiply_add(sums, quarter[3], high.z, high.w);
-                          });
-      if (++block < blocks && left > 0) continue;
-      float* out = sums_of(segment++, warp_index()) + lane_index() / 4;
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const int row = lane_index() % 4 * 2 + i % 2;
-        if (row < work_.rows) out[row * tile_rows + i / 2 * 8] = sums[i] * encoding.correction();
-        sums[i] = 0;
-      }
-      block = 0;
-    }
+  __device__ __forceinline__ void request_next() {
+    if (unrequested_-- <= 0) return;
+    if (source_left_ == 0) aim_at(source_part_ + 1, 0);
+    ring_.request(source_, source_bytes_);
+    source_ += source_bytes_;
+    --source_left_;
   }
 
-  __device__ __forceinline__ int first_item(int part) const {
-    return part * work_.tiles * work_.blocks;
-  }
-  __device__ __forceinline__ int part_of(int item) const {
-    return min(item / (work_.tiles * work_.blocks), work_.parts - 1);
-  }
   __device__ __forceinline__ int blocks_of(int part) const {
-    return part == work_.parts - 1 ? work_.last_blocks : work_.blocks;
+    return part == layout_.parts - 1 ? layout_.last_blocks : layout_.blocks;
   }
-  __device__ __forceinline__ uint16_t* inputs() const {
-    return reinterpret_cast<uint16_t*>(shared_ + warps * sizeof(ScaleExchange));
-  }
-  __device__ __forceinline__ float* norm_scale() const {
-    return reinterpret_cast<float*>(shared_ + layout_.norm_offset);
-  }
-  /// A segment is one tile of one part. Runs are in order, so no two meetings of a segment and a
-  /// warp have the same sum of indices.
-  __device__ __forceinline__ float* sums_of(int segment, int warp) const {
+  __device__ __forceinline__ float* sums_of(int part, int tile) const {
     return reinterpret_cast<float*>(shared_ + layout_.sums_offset) +
-           (segment + warp) * layout_.rows * tile_rows;
+           (part * layout_.tiles + tile) * layout_.slots * tile_rows;
   }
 
   const Layout& layout_;
-  const Work work_;
+  const Parts parts_;
+  const int tiles_;
   std::byte* shared_;
-  int run_, item_, end_;
-  BlockReader reader_;
+  BlockRing ring_;
+  int left_, part_, tile_, block_, slot_;
+  const std::byte* source_;
+  int unrequested_, source_part_, source_bytes_, source_left_;
+};
+
+/// Matrices of one shape that take the same input, as gate and up do.
+struct SideBySide {
+  const Projection* items;
+  const int& member;
+  int first_tile;
+
+  __device__ __forceinline__ const Matrix& matrix(int part) const { return items[part].matrix; }
+  __device__ __forceinline__ const std::byte* data(int part) const {
+    return matrix(part).tile(member, first_tile);
+  }
+  __device__ __forceinline__ int first_input(int) const { return 0; }
 };
 
 /// The fewest tiles a thread block may take so that `blocks_with(tiles)` blocks all run at once.
 template <class Count>
-int tiles_to_fill(int resident_blocks, int most, Count blocks_with) {
+int tiles_to_fill(const Hardware& hardware, int rows, int most, Count blocks_with) {
+  const int resident = rows == 1 ? hardware.multiprocessors * tuning("RESIDENT", 1)
+                                 : 2 * hardware.multiprocessors / rows;
   int tiles = 1;
-  while (tiles < most && blocks_with(tiles) > resident_blocks) ++tiles;
+  while (tiles < most && blocks_with(tiles) > resident) ++tiles;
   return tiles;
 }
 

@@ -1,4 +1,4 @@
-// The experts of a few rows in two launches, each of which does the routing for itself.
+// The experts of each row in two launches, each of which does the routing for itself.
 #include "backends/cuda/kernels/router.cuh"
 #include "backends/cuda/kernels/streamed.cuh"
 
@@ -7,27 +7,30 @@ namespace {
 
 using namespace streamed;
 
-/// A row's routing in shared memory, after the parts. An expert outside the stack becomes -1.
+/// A row's routing in shared memory. An expert outside the stack becomes -1.
 struct Choices {
   int* experts;
   float* shares;
-};
 
-__device__ __forceinline__ Choices choose(const Routing& routing, int stack, int row,
-                                          void* memory) {
-  const Choices choices{static_cast<int*>(memory), static_cast<float*>(memory) + routing.used};
-  if (routing.router.logits.data) {
-    route(routing.router, row, routing.used, choices.experts, choices.shares);
-  } else {
-    for (int i = threadIdx.x; i < routing.used; i += threads) {
-      const int64_t expert = routing.choices.row(row)[i];
-      choices.experts[i] = expert >= 0 && expert < stack ? static_cast<int>(expert) : -1;
-      choices.shares[i] = routing.shares.row(row)[i];
+  __device__ __forceinline__ Choices(const Routing& routing, std::byte* memory)
+      : experts(reinterpret_cast<int*>(memory)),
+        shares(reinterpret_cast<float*>(memory) + routing.used) {}
+
+  __device__ __forceinline__ void find(const Routing& routing, int stack, int row,
+                                       bool with_shares) const {
+    if (routing.router.logits.data) {
+      if (warp_index() == 0)
+        route(routing.router, row, routing.used, experts, with_shares ? shares : nullptr);
+    } else {
+      for (int i = threadIdx.x; i < routing.used; i += threads) {
+        const int64_t expert = routing.choices.row(row)[i];
+        experts[i] = expert >= 0 && expert < stack ? static_cast<int>(expert) : -1;
+        shares[i] = routing.shares.row(row)[i];
+      }
     }
+    __syncthreads();
   }
-  __syncthreads();
-  return choices;
-}
+};
 
 __global__ void __launch_bounds__(threads, 2)
     streamed_hidden(const __grid_constant__ Task<StreamedHidden> task) {
@@ -40,42 +43,65 @@ __global__ void __launch_bounds__(threads, 2)
   const bool is_routed = choice < product.routing.used;
   const Projection* items = is_routed ? product.routed : product.shared;
   const int first_tile = (blockIdx.x - choice * blocks_for_choice) * layout.tiles;
-  const Work work{.parts = product.arguments,
-                  .tiles = min(layout.tiles, items->matrix.tiles() - first_tile),
-                  .blocks = stack.blocks(),
-                  .last_blocks = stack.blocks(),
-                  .rows = 1,
-                  .input_per_part = false};
-  Multiplier multiplier(layout, work, shared);
-  multiplier.load_norm(product.norm, stack.columns);
-  prefetch_floats(product.routing.router.bias, product.routing.router.experts);
+  const int tiles = min(layout.tiles, items->matrix.tiles() - first_tile);
+  int expert = 0;
+  Multiplier multiplier(layout, SideBySide{items, expert, first_tile}, tiles, shared);
+  const Input input(layout, product.norm, stack.columns, shared);
+  if (!is_routed) multiplier.start();
+  // The router's kernel comes between this one and whichever made the input.
+  if (product.has_early_input) input.load_row(product.x.row(row), stack.columns);
 
   take_turn();
-  const Choices choices =
-      choose(product.routing, stack.count, row, multiplier.parts() + work.parts);
-  const int expert = is_routed ? max(choices.experts[choice], 0) : 0;
-  if (threadIdx.x < work.parts) {
-    const Matrix& matrix = items[threadIdx.x].matrix;
-    multiplier.parts()[threadIdx.x] = {matrix.tile(expert, first_tile), matrix.encoding};
+  const Choices choices(product.routing, shared + layout.bytes);
+  choices.find(product.routing, stack.count, row, false);
+  MARK(1);
+  if (is_routed) {
+    expert = __shfl_sync(all_lanes, max(choices.experts[choice], 0), 0);
+    multiplier.start();
   }
-  __syncthreads();
-  multiplier.start();
-  multiplier.load_inputs({product.x.row(row), 0}, 0, 1, stack.columns, stack.columns, product.norm);
-  __syncthreads();
+  if (!product.has_early_input) {
+    input.load_row(product.x.row(row), stack.columns);
+    __syncthreads();
+  }
+  MARK(2);
   multiplier.multiply();
+  MARK(3);
   __syncthreads();
+  MARK(4);
 
-  const int first = first_tile * tile_rows;
-  for (int i = threadIdx.x; i < min(work.tiles * tile_rows, items->matrix.rows - first);
-       i += threads) {
-    const auto result = [&](int part) {
-      const float* bias = items[part].bias_of(expert);
-      return multiplier.result(part, i, 0) + (bias ? bias[first + i] : 0);
-    };
-    product.hidden.row(row)[choice * stack.rows + first + i] =
-        activate(product.activation, result(0), work.parts > 1 ? result(1) : 0);
-  }
+  const int i = threadIdx.x, column = first_tile * tile_rows + i;
+  if (i >= tiles * tile_rows || column >= items->matrix.rows) return;
+  const float factor = input.norm_factor();
+  const auto result = [&](int part) {
+    const float* bias = items[part].bias_of(expert);
+    return multiplier.result(multiplier.shares_of(part, i)) * factor + (bias ? bias[column] : 0);
+  };
+  product.hidden.row(row)[choice * stack.rows + column] =
+      activate(product.activation, result(0), result(layout.parts - 1));
+  MARK_END(5);
 }
+
+/// The chosen experts' matrices, and then the shared one's, each with an input of its own.
+struct ChosenExperts {
+  const StreamedMix& product;
+  const int* experts;
+  int first_tile;
+
+  __device__ __forceinline__ bool is_routed(int part) const { return part < product.routing.used; }
+  __device__ __forceinline__ int member(int part) const {
+    return is_routed(part) ? max(experts[part], 0) : 0;
+  }
+  __device__ __forceinline__ const Projection& item(int part) const {
+    return is_routed(part) ? product.routed : product.shared;
+  }
+  __device__ __forceinline__ const Matrix& matrix(int part) const { return item(part).matrix; }
+  __device__ __forceinline__ const std::byte* data(int part) const {
+    return matrix(part).tile(member(part), first_tile);
+  }
+  __device__ __forceinline__ int first_input(int part) const {
+    return part * product.routed.matrix.blocks();
+  }
+};
 
 __global__ void __launch_bounds__(threads, 2)
     streamed_mix(const __grid_constant__ Task<StreamedMix> task) {
@@ -83,58 +109,75 @@ __global__ void __launch_bounds__(threads, 2)
   const StreamedMix& product = task.product;
   const Layout& layout = task.layout;
   const Matrix& stack = product.routed.matrix;
-  const int row = blockIdx.y, used = product.routing.used, first_tile = blockIdx.x * layout.tiles;
-  const bool has_shared = product.shared.matrix.rows > 0;
-  const Matrix& last = has_shared ? product.shared.matrix : stack;
-  const Work work{.parts = used + has_shared,
-                  .tiles = min(layout.tiles, stack.tiles() - first_tile),
-                  .blocks = stack.blocks(),
-                  .last_blocks = last.blocks(),
-                  .rows = 1,
-                  .input_per_part = true};
-  Multiplier multiplier(layout, work, shared);
-  const Choices choices =
-      choose(product.routing, stack.count, row, multiplier.parts() + work.parts);
-  for (int i = threadIdx.x; i < work.parts; i += threads) {
-    const Matrix& matrix = i < used ? stack : last;
-    multiplier.parts()[i] = {matrix.tile(i < used ? max(choices.experts[i], 0) : 0, first_tile),
-                             matrix.encoding};
-  }
+  const int row = blockIdx.y, first_tile = blockIdx.x * layout.tiles;
+  const int tiles = min(layout.tiles, stack.tiles() - first_tile);
+  const Choices choices(product.routing, shared + layout.bytes);
+  const ChosenExperts parts{product, choices.experts, first_tile};
+  Multiplier multiplier(layout, parts, tiles, shared);
+  choices.find(product.routing, stack.count, row, true);
+  multiplier.start();
+  const InputNorm none;
+  const Input input(layout, none, 1, shared);
+
+  // Sixteen lanes sum the parts of each output.
+  constexpr int team = 16, teams = threads / team;
+  const int first = first_tile * tile_rows, width = min(tiles * tile_rows, stack.rows - first);
   const float shared_share =
       product.shared_logit.data ? sigmoid(*product.shared_logit.row(row)) : 1;
-  const int first = first_tile * tile_rows, width = min(work.tiles * tile_rows, stack.rows - first);
-  const bool adds = product.residual.rows.data && threadIdx.x < width;
-  const float residual = adds ? product.residual.rows.row(row)[first + threadIdx.x] : 0;
-  __syncthreads();
-  multiplier.start();
+  const auto added_at = [&](int i) {
+    const Floats &residual = product.residual.rows, &apart = product.shared_result;
+    if (i >= width) return 0.F;
+    return (residual.data ? residual.row(row)[first + i] : 0) +
+           (apart.data ? apart.row(row)[first + i] * shared_share * product.residual.factor : 0);
+  };
+  float added = added_at(threadIdx.x / team);
 
   take_turn();
-  for (int part = 0; part < work.parts; part += warps) {
-    const int count = min(warps, work.parts - part);
-    multiplier.load_inputs({product.hidden.row(row) + part * stack.columns, stack.columns}, part,
-                           count, stack.columns,
-                           part + count == work.parts ? last.columns : stack.columns, {});
-  }
+  const float* hidden = product.hidden.row(row);
+  const int halves = 2 * layout.blocks;
+  const float inverse = __fdividef(1, halves);
+  input.load(is_aligned(hidden) && (stack.columns | product.shared.matrix.columns) % 4 == 0,
+             [&](int index) {
+               const int part = min(static_cast<int>((index + 0.5F) * inverse), layout.parts - 1);
+               const int column = (index - part * halves) * (block_columns / 2);
+               return InputRun{hidden + part * stack.columns + column,
+                               parts.matrix(part).columns - column};
+             });
+  MARK(1);
   __syncthreads();
+  MARK(2);
   multiplier.multiply();
-  if (row == 0) prefetch_share(product.ahead, blockIdx.x, gridDim.x);
-  __syncthreads();
+  MARK(3);
 
-  if (threadIdx.x >= width) return;
-  float sum = 0;
-#pragma unroll 3
-  for (int part = 0; part < work.parts; ++part) {
-    const int expert = part < used ? choices.experts[part] : 0;
-    const float* bias = (part < used ? product.routed : product.shared).bias_of(max(expert, 0));
-    const float result =
-        multiplier.result(part, threadIdx.x, 0) + (bias ? bias[first + threadIdx.x] : 0);
-    if (expert >= 0) sum += result * (part < used ? choices.shares[part] : shared_share);
+  __syncthreads();
+  MARK(4);
+
+#pragma unroll 1
+  for (int i = threadIdx.x / team; i < tiles * tile_rows; added = added_at(i += teams)) {
+    float sum = 0;
+#pragma unroll 1
+    for (int part = threadIdx.x % team; part < layout.parts && i < width; part += team) {
+      const float* bias = parts.item(part).bias_of(parts.member(part));
+      const float result =
+          multiplier.result(multiplier.shares_of(part, i)) + (bias ? bias[first + i] : 0);
+      if (!parts.is_routed(part)) {
+        sum += result * shared_share;
+      } else if (choices.experts[part] >= 0) {
+        sum += result * choices.shares[part];
+      }
+    }
+    sum = reduce_lanes<team>(sum, Sum{});
+    if (threadIdx.x % team == 0 && i < width)
+      product.output.row(row)[first + i] = sum * product.residual.factor + added;
   }
-  product.output.row(row)[first + threadIdx.x] = sum * product.residual.factor + residual;
+  MARK_END(5);
 }
 
-int resident_blocks(const Hardware& hardware, int rows) {
-  return rows == 1 ? hardware.multiprocessors : 2 * hardware.multiprocessors / rows;
+int largest_block(std::initializer_list<Projection> projections) {
+  int bytes = 0;
+  for (const Projection& item : projections)
+    bytes = std::max(bytes, item.matrix.rows > 0 ? item.matrix.encoding.block_bytes : 0);
+  return bytes;
 }
 
 }  // namespace
@@ -145,13 +188,15 @@ Launch launch_of(const StreamedHidden& product, const Hardware& hardware) {
     return product.routing.used * divide_up(stack.tiles(), tiles) +
            divide_up(product.shared[0].matrix.tiles(), tiles);
   };
-  const Layout layout(
-      {.parts = product.arguments,
-       .tiles = tiles_to_fill(resident_blocks(hardware, product.rows), 32, blocks_with),
-       .rows = 1,
-       .inputs = 1,
-       .columns = stack.columns,
-       .norm = product.norm.scale != nullptr});
+  const Layout layout({.parts = product.arguments,
+                       .tiles = tiles_to_fill(hardware, product.rows, most_tiles, blocks_with),
+                       .blocks = stack.blocks(),
+                       .last_blocks = stack.blocks(),
+                       .input_blocks = stack.blocks(),
+                       .block_bytes = largest_block({product.routed[0], product.routed[1],
+                                                     product.shared[0], product.shared[1]}),
+                       .norm = product.norm.scale != nullptr},
+                      hardware);
   return make_launch("experts, streamed hidden", streamed_hidden,
                      Task<StreamedHidden>{product, layout},
                      dim3(blocks_with(layout.tiles), product.rows), threads,
@@ -160,23 +205,22 @@ Launch launch_of(const StreamedHidden& product, const Hardware& hardware) {
 
 Launch launch_of(const StreamedMix& product, const Hardware& hardware) {
   const Matrix& stack = product.routed.matrix;
-  const int parts = product.routing.used + (product.shared.matrix.rows > 0);
+  const bool has_shared = product.shared.matrix.rows > 0;
+  const int parts = product.routing.used + has_shared;
+  const int last_blocks = (has_shared ? product.shared.matrix : stack).blocks();
   const auto blocks_with = [&](int tiles) { return divide_up(stack.tiles(), tiles); };
-  // The last step has a thread for each output.
-  const int most_tiles = std::clamp(256 / parts, 1, threads / tile_rows);
   const Layout layout(
       {.parts = parts,
-       .tiles = tiles_to_fill(resident_blocks(hardware, product.rows), most_tiles, blocks_with),
-       .rows = 1,
-       .inputs = parts,
-       .columns = std::max(stack.columns, product.shared.matrix.columns),
-       .norm = false});
-  Launch launch =
-      make_launch("experts, streamed mix", streamed_mix, Task<StreamedMix>{product, layout},
-                  dim3(blocks_with(layout.tiles), product.rows), threads,
-                  layout.bytes + product.routing.used * 8);
-  launch.fetches_ahead = true;
-  return launch;
+       .tiles = tiles_to_fill(hardware, product.rows, std::max(128 / parts, 1), blocks_with),
+       .blocks = stack.blocks(),
+       .last_blocks = last_blocks,
+       .input_blocks = (parts - 1) * stack.blocks() + last_blocks,
+       .block_bytes = largest_block({product.routed, product.shared}),
+       .norm = false},
+      hardware);
+  return make_launch("experts, streamed mix", streamed_mix, Task<StreamedMix>{product, layout},
+                     dim3(blocks_with(layout.tiles), product.rows), threads,
+                     layout.bytes + product.routing.used * 8);
 }
 
 }  // namespace myna::cuda

@@ -1,4 +1,4 @@
-// Dense products of a few rows, with the norm before and the bias, activation and residual after.
+// Dense products of one row, with the norm before and the bias, activation and residual after.
 #include "backends/cuda/kernels/expression.cuh"
 #include "backends/cuda/kernels/streamed.cuh"
 
@@ -14,60 +14,48 @@ __global__ void __launch_bounds__(threads, 2)
   const Projections& projections = product.projections;
   const Layout& layout = task.layout;
 
-  // Each output has its own run of thread blocks.
-  int output = 0, first_tile = blockIdx.x * layout.tiles;
+  // Each output has its own run of thread blocks. The rows of a batch share weights through L2.
+  const int row = blockIdx.x;
+  int output = 0, first_tile = blockIdx.y * layout.tiles;
   while (first_tile >= projections.items[output].matrix.tiles()) {
     first_tile -= round_up(projections.items[output++].matrix.tiles(), layout.tiles);
   }
   const Projection* items = projections.items + output;
   const Matrix& shape = items->matrix;
-  const int first_row = blockIdx.y * layout.rows;
-  const Work work{.parts = projections.activated ? projections.count : 1,
-                  .tiles = min(layout.tiles, shape.tiles() - first_tile),
-                  .blocks = shape.blocks(),
-                  .last_blocks = shape.blocks(),
-                  .rows = min(layout.rows, product.rows - first_row),
-                  .input_per_part = false};
-  Multiplier multiplier(layout, work, shared);
-  if (threadIdx.x < work.parts) {
-    const Matrix& matrix = items[threadIdx.x].matrix;
-    multiplier.parts()[threadIdx.x] = {matrix.tile(0, first_tile), matrix.encoding};
-  }
-  multiplier.load_norm(product.norm, shape.columns);
-  __syncthreads();
+  const int tiles = min(layout.tiles, shape.tiles() - first_tile), member = 0;
+  Multiplier multiplier(layout, SideBySide{items, member, first_tile}, tiles, shared);
   multiplier.start();
-  const int first = first_tile * tile_rows, width = min(work.tiles * tile_rows, shape.rows - first);
-  if (items->bias) prefetch_floats(items->bias + first, width);
+  const Input input(layout, product.norm, shape.columns, shared);
+  const int column = first_tile * tile_rows + threadIdx.x;
+  const bool has_output = threadIdx.x < tiles * tile_rows && column < shape.rows;
+  const Projection& second = items[layout.parts - 1];
+  const float biases[2] = {has_output && items->bias ? items->bias[column] : 0,
+                           has_output && second.bias ? second.bias[column] : 0};
+  const float* shares[2] = {multiplier.shares_of(0, threadIdx.x),
+                            multiplier.shares_of(layout.parts - 1, threadIdx.x)};
+  const float *x = pinned(product.x.row(row)),
+              *residuals = pinned(projections.residual.rows.row(row) + column);
+  float* result = pinned(projections.outputs[output].plain.row(row) + column);
 
-  wait_for_previous_kernel();
-  if (!layout.knobs.late_release) release_next_kernel();
-  const auto residual_of = [&](int i) {
-    const Floats& rows = projections.residual.rows;
-    return rows.data && i < work.rows * width ? rows.row(first_row + i / width)[first + i % width]
-                                              : 0;
-  };
-  const float early_residual = residual_of(threadIdx.x);
-  multiplier.load_inputs({product.x.row(first_row), product.x.stride}, 0, work.rows, shape.columns,
-                         shape.columns, product.norm);
+  take_turn();
+  const float residual = has_output && projections.residual.rows.data ? *residuals : 0;
+  input.load_row(x, shape.columns);
+  MARK(1);
   __syncthreads();
+  MARK(2);
   multiplier.multiply();
-  if (layout.knobs.late_release) release_next_kernel();
-  if (blockIdx.y == 0) prefetch_share(product.ahead, blockIdx.x, gridDim.x);
+  MARK(3);
   __syncthreads();
-
-  for (int i = threadIdx.x; i < work.rows * width; i += threads) {
-    const int row = i / width, column = i % width;
-    const auto result = [&](int part) {
-      const float* bias = items[part].bias;
-      return multiplier.result(part, column, row) + (bias ? bias[first + column] : 0);
-    };
-    float value = result(0);
-    if (projections.activated) {
-      value = activate(projections.activation, value, work.parts > 1 ? result(1) : 0);
-    }
-    projections.outputs[output].plain.row(first_row + row)[first + column] =
-        value * projections.residual.factor + (i < threads ? early_residual : residual_of(i));
+  MARK(4);
+  if (has_output) {
+    const float factor = input.norm_factor();
+    float value = multiplier.result(shares[0]) * factor + biases[0];
+    if (projections.activated)
+      value = activate(projections.activation, value,
+                       multiplier.result(shares[1]) * factor + biases[1]);
+    *result = value * projections.residual.factor + residual;
   }
+  MARK_END(5);
 }
 
 }  // namespace
@@ -76,29 +64,24 @@ Launch launch_of(const StreamedProduct& product, const Hardware& hardware) {
   const Projections& projections = product.projections;
   const auto blocks_with = [&](int tiles) {
     int blocks = 0;
-    for (int i = 0; i < projections.output_count(); ++i) {
+    for (int i = 0; i < projections.output_count(); ++i)
       blocks += divide_up(projections.items[i].matrix.tiles(), tiles);
-    }
     return blocks;
   };
-  const auto layout_for = [&](int rows) {
-    const int groups = divide_up(product.rows, rows);
-    const int resident = hardware.multiprocessors * (groups > 1 ? 2 : tuning("RESIDENT", 1));
-    return Layout({.parts = projections.activated ? projections.count : 1,
-                   .tiles = tiles_to_fill(resident / groups, 128 / rows, blocks_with),
-                   .rows = rows,
-                   .inputs = rows,
-                   .columns = projections.items[0].matrix.columns,
-                   .norm = product.norm.scale != nullptr});
-  };
-  int rows = std::min(product.rows, most_rows);
-  while (rows > 1 && layout_for(rows).bytes + 1024 > hardware.shared_bytes) rows = (rows + 1) / 2;
-  const Layout layout = layout_for(rows);
-  Launch launch = make_launch(
-      "linear, streamed", streamed_product, Task<StreamedProduct>{product, layout},
-      dim3(blocks_with(layout.tiles), divide_up(product.rows, rows)), threads, layout.bytes);
-  launch.weights = projections.items[0].matrix.region();
-  launch.fetches_ahead = true;
+  const int blocks = projections.items[0].matrix.blocks();
+  const Layout layout({.parts = projections.activated ? projections.count : 1,
+                       .tiles = tiles_to_fill(hardware, product.rows, most_tiles, blocks_with),
+                       .blocks = blocks,
+                       .last_blocks = blocks,
+                       .input_blocks = blocks,
+                       .block_bytes = projections.largest_block(),
+                       .norm = product.norm.scale != nullptr},
+                      hardware);
+  Launch launch =
+      make_launch("linear, streamed", streamed_product, Task<StreamedProduct>{product, layout},
+                  dim3(product.rows, blocks_with(layout.tiles)), threads, layout.bytes);
+  launch.weights = projections.regions();
+
   return launch;
 }
 

@@ -43,6 +43,12 @@ __device__ __forceinline__ void load_matrices_transposed(uint32_t (&words)[4], c
                : "memory");
 }
 
+/// Of an 8 by 8 matrix of F16.
+__device__ __forceinline__ uint32_t transpose_matrix(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 /// Starts to copy 16 bytes to shared memory, or to fill them with zeros if not `present`.
 __device__ __forceinline__ void start_copy(void* to, const void* from, bool present) {
 #if __CUDA_ARCH__ >= 800

@@ -18,7 +18,12 @@ constexpr int tiled_threads = tiled_warps * warp_lanes;
 constexpr int tile_width = tiled_warps * tile_rows;
 constexpr int staged_row_bytes = 128;
 
-constexpr int stages_for(int height) { return height == 128 ? 6 : 8; }
+constexpr int stages_for(int height) { return height == 16 ? 8 : 6; }
+
+struct TiledTask {
+  TiledProduct product;
+  RingShape ring;  ///< For the lower heights, which are bound by reading the weights.
+};
 
 MYNA_ANYWHERE bool is_gated(const Projections& projections) {
   return projections.activated && projections.count == 2;
@@ -36,6 +41,71 @@ MYNA_ANYWHERE int blocks_across(const Projections& projections, int output) {
 }
 
 #ifdef MYNA_WARPGROUPS
+
+// Two ways for a warp to get its weights. `read` calls `use(index, quarter)` four times with the
+// values of a block, after which there are `left` more.
+
+/// Leaves shared memory to the inputs.
+class RegisterWeights {
+ public:
+  __device__ __forceinline__ RegisterWeights(const RingShape&, std::byte*, const Encoding& encoding,
+                                             const std::byte* first, int blocks) {
+    reader_.start(encoding, first);
+    prefetch_for_warp(first, min(blocks, ahead) * encoding.block_bytes);
+  }
+
+  template <Codes codes, class Use>
+  __device__ __forceinline__ void read(const Encoding& encoding, int left, ScaleExchange& exchange,
+                                       Use use) {
+    if (left >= ahead)
+      prefetch_for_warp(reader_.block() + ahead * encoding.block_bytes, encoding.block_bytes);
+    if constexpr (codes != Codes::Halves) exchange.share<codes>(encoding, reader_.scales());
+    reader_.read<codes>(encoding, encoding.block_bytes, left > 0, [&](int index, Quarter& quarter) {
+      if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
+      use(index, quarter);
+    });
+  }
+
+ private:
+  static constexpr int ahead = 2;
+  BlockReader reader_;
+};
+
+class RingWeights {
+ public:
+  __device__ __forceinline__ RingWeights(const RingShape& shape, std::byte* memory,
+                                         const Encoding& encoding, const std::byte* first,
+                                         int blocks)
+      : ring_(shape, memory), next_(first) {
+#pragma unroll 1
+    for (int i = 0; i < min(blocks, ring_.depth()); ++i) request(encoding);
+  }
+
+  template <Codes codes, class Use>
+  __device__ __forceinline__ void read(const Encoding& encoding, int left, ScaleExchange& exchange,
+                                       Use use) {
+    const std::byte* block = ring_.take();
+    if constexpr (codes != Codes::Halves) {
+      ScaleRecord record;
+      record.load(encoding, block + encoding.records_offset(), lane_index());
+      exchange.share<codes>(encoding, record);
+    }
+    read_block<codes>(encoding, block, [&](int index, Quarter& quarter) {
+      if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
+      use(index, quarter);
+    });
+    if (left >= ring_.depth()) request(encoding);
+  }
+
+ private:
+  __device__ __forceinline__ void request(const Encoding& encoding) {
+    ring_.request(next_, encoding.block_bytes);
+    next_ += encoding.block_bytes;
+  }
+
+  BlockRing ring_;
+  const std::byte* next_;
+};
 
 /// A ring of quarters of the input in shared memory, which the block's first thread fills.
 template <int height, int stages>
@@ -90,8 +160,9 @@ class InputRing {
   }
 
   __device__ __forceinline__ void fill(unsigned quarter) {
-    barriers_.filled[quarter % stages].arrive_with_copy(
-        stage(quarter), source_ + int64_t{source_stride_} * quarter, bytes_);
+    barriers_.filled[quarter % stages].arrive_and_expect(bytes_);
+    barriers_.filled[quarter % stages].copy(stage(quarter),
+                                            source_ + int64_t{source_stride_} * quarter, bytes_);
   }
 
   std::byte* memory_;
@@ -177,9 +248,10 @@ __device__ __forceinline__ void write_results(const Projections& projections, in
 #endif
 
 template <int height, int stages>
-__global__ void __launch_bounds__(tiled_threads, 2)
-    tiled_product([[maybe_unused]] const __grid_constant__ TiledProduct product) {
+__global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
+    tiled_product([[maybe_unused]] const __grid_constant__ TiledTask task) {
 #ifdef MYNA_WARPGROUPS
+  const TiledProduct& product = task.product;
   using Ring = InputRing<height, stages>;
   extern __shared__ __align__(16) std::byte shared[];
   __shared__ typename Ring::Barriers barriers;
@@ -196,8 +268,7 @@ __global__ void __launch_bounds__(tiled_threads, 2)
   while (across >= blocks_across(projections, output))
     across -= blocks_across(projections, output++);
 
-  // The shuffle tells the compiler that the whole warp has the same value.
-  const int warp = __shfl_sync(all_lanes, warp_index(), 0);
+  const int warp = uniform_warp_index();
   const bool gated = is_gated(projections);
   const Matrix& matrix = projections.items[output + (gated ? warp / 4 : 0)].matrix;
   const Encoding& encoding = matrix.encoding;
@@ -205,12 +276,10 @@ __global__ void __launch_bounds__(tiled_threads, 2)
   const int tile = min(first / tile_rows + (gated ? warp % 4 : warp), matrix.tiles() - 1);
   const int first_block = blockIdx.z * matrix.blocks() / gridDim.z;
   const int blocks = (blockIdx.z + 1) * matrix.blocks() / gridDim.z - first_block;
-  const int block_bytes = encoding.block_bytes();
-  constexpr int blocks_ahead = height == 128 ? 2 : 4;
-  BlockReader reader;
-  reader.start(encoding, matrix.tile(rows.expert, tile) + first_block * block_bytes);
-  if (lane_index() == 0) prefetch_run(reader.block(), min(blocks, blocks_ahead) * block_bytes);
   std::byte* memory = align_for_swizzle(shared);
+  std::conditional_t<height == 128, RegisterWeights, RingWeights> weights(
+      task.ring, memory + stages * height * staged_row_bytes + warp * task.ring.warp_bytes(),
+      encoding, matrix.tile(rows.expert, tile) + first_block * encoding.block_bytes, blocks);
   Ring ring(memory, barriers, product.x, rows, first_block, blocks);
   Ring::initialize(barriers);
   __syncthreads();
@@ -218,21 +287,19 @@ __global__ void __launch_bounds__(tiled_threads, 2)
   take_turn();
   ring.start();
   float sums[height / 2] = {};
-  with_codes(encoding.codes, [&](auto kind) {
+  MARK(1);
+  with_encoding(encoding, [&](auto kind, const Encoding& known) {
 #pragma unroll 1
     for (int block = 0; block < blocks; ++block) {
-      if (lane_index() == 0 && block + blocks_ahead < blocks) {
-        prefetch_run(reader.block() + blocks_ahead * block_bytes, block_bytes);
-      }
-      reader.read<decltype(kind)::codes>(encoding, block_bytes, block + 1 < blocks, exchanges[warp],
-                                         [&](int index, Quarter& quarter) {
-                                           multiply_quarter<height>(sums, quarter,
-                                                                    ring.acquire(block * 4 + index),
-                                                                    rows.count <= 64);
-                                           ring.release(block * 4 + index);
-                                         });
+      weights.template read<decltype(kind)::codes>(
+          known, blocks - block - 1, exchanges[warp], [&](int index, Quarter& quarter) {
+            multiply_quarter<height>(sums, quarter, ring.acquire(block * 4 + index),
+                                     rows.count <= 64);
+            ring.release(block * 4 + index);
+          });
     }
   });
+  MARK(2);
 
   __syncthreads();
   auto* results = reinterpret_cast<float*>(memory);
@@ -243,29 +310,42 @@ __global__ void __launch_bounds__(tiled_threads, 2)
     own[(i / 4 * 8 + i % 2) * result_stride + i % 4 / 2 * 8] = sums[i] * correction;
   }
   gridDim.z > 1 ? synchronize_cluster() : __syncthreads();
+  MARK(3);
   write_results(projections, output, rows, first, results);
+  MARK(4);
   // No block may leave while another still reads its memory.
   if (gridDim.z > 1) synchronize_cluster();
+  MARK_END(5);
 #endif
 }
 
 template <int height>
-Launch launch_with_height(const TiledProduct& product, dim3 grid) {
+Launch launch_with_height(const TiledProduct& product, dim3 grid, const Hardware& hardware) {
   constexpr int stages = stages_for(height), alignment = 1024;
+  constexpr int input_bytes = stages * height * staged_row_bytes + alignment;
+  constexpr int fixed_bytes = tiled_warps * sizeof(ScaleExchange) + 1536;
+  const int room =
+      hardware.shared_bytes / (height == 16 ? tuning("SHARE", 3) : 2) - fixed_bytes - input_bytes;
+  TiledTask task{product};
+  if (height < 128) {
+    task.ring = RingShape(hardware, product.projections.largest_block(),
+                          divide_up(product.projections.items[0].matrix.blocks(), grid.z),
+                          room / tiled_warps);
+  }
   return make_launch(product.groups ? "experts, tiled" : "linear, tiled",
-                     tiled_product<height, stages>, product, grid, tiled_threads,
-                     stages * height * staged_row_bytes + alignment);
+                     tiled_product<height, stages>, task, grid, tiled_threads,
+                     input_bytes + tiled_warps * task.ring.warp_bytes());
 }
 
 }  // namespace
 
-int tile_height(int rows) { return rows <= 16 ? 16 : rows <= 64 ? 64 : 128; }
+int tile_height(int rows, const Hardware&) { return rows <= 16 ? 16 : rows <= 64 ? 64 : 128; }
 
 Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
   const Projections& projections = product.projections;
   int across = 0;
   for (int i = 0; i < projections.output_count(); ++i) across += blocks_across(projections, i);
-  const int height = product.groups ? product.group_rows : tile_height(product.rows);
+  const int height = product.groups ? product.group_rows : tile_height(product.rows, hardware);
   dim3 grid(across, product.group_count);
   if (!product.groups) {
     grid = dim3(divide_up(product.rows, height), across);
@@ -276,11 +356,12 @@ Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
       grid.z *= 2;
     }
   }
-  Launch launch = height == 16   ? launch_with_height<16>(product, grid)
-                  : height == 64 ? launch_with_height<64>(product, grid)
-                                 : launch_with_height<128>(product, grid);
+  Launch launch = height == 16   ? launch_with_height<16>(product, grid, hardware)
+                  : height == 64 ? launch_with_height<64>(product, grid, hardware)
+                                 : launch_with_height<128>(product, grid, hardware);
   launch.cluster_depth = static_cast<int>(grid.z);
-  if (!product.groups) launch.weights = projections.items[0].matrix.region();
+  if (!product.groups) launch.weights = projections.regions();
+
   return launch;
 }
 

@@ -1,8 +1,8 @@
-// Hopper's asynchronous products, which four warps issue together, and its bulk copies. Use them
+// Hopper's asynchronous products, which four warps issue together, and its clusters. Use them
 // only under MYNA_WARPGROUPS.
 #pragma once
 
-#include "backends/cuda/kernels/tensor_cores.cuh"
+#include "backends/cuda/kernels/bulk_copies.cuh"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define MYNA_WARPGROUPS
@@ -39,11 +39,6 @@ __device__ __forceinline__ void begin_products() {
 __device__ __forceinline__ void finish_products() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-}
-
-/// Between ordinary writes to shared memory and the products or bulk copies that follow them.
-__device__ __forceinline__ void publish_shared_memory() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 #define MYNA_EIGHT_SUMS(i)                                                                   \
@@ -99,43 +94,6 @@ __device__ __forceinline__ void multiply_64(float* sums, uint64_t a, uint64_t b)
 }
 
 #undef MYNA_EIGHT_SUMS
-
-/// A barrier in shared memory. A phase ends when enough threads, and all bytes, have arrived.
-class PhaseBarrier {
- public:
-  __device__ __forceinline__ void initialize(int arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals)
-                 : "memory");
-  }
-
-  __device__ __forceinline__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
-  }
-
-  __device__ __forceinline__ void arrive_with_copy(void* to, const void* from, int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
-                 "r"(bytes)
-                 : "memory");
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-            "r"(shared_address(to)),
-        "l"(from), "r"(bytes), "r"(address())
-        : "memory");
-  }
-
-  __device__ __forceinline__ void wait(int phase) {
-    asm volatile(
-        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
-        "@!done bra again; }" ::"r"(address()),
-        "r"(phase & 1)
-        : "memory");
-  }
-
- private:
-  __device__ __forceinline__ uint32_t address() const { return shared_address(&state_); }
-
-  uint64_t state_;
-};
 
 __device__ __forceinline__ void synchronize_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");

@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(wide_threads, width < 256 ? 2 : 1)
   const int first_column = blockIdx.x / attention.keys.heads * width;
   // The last queries see the most keys, so they start first.
   const int first_query = (gridDim.y - 1 - blockIdx.y) * wide_queries;
-  if (first_query >= queries.count()) return;
+  if (first_query >= queries.count()) return take_turn();
   const int last_query = first_query + wide_queries - 1;
   const KeyRange range = queries.keys(first_query, last_query);
   const KeyRange seen_by_all{queries.keys(last_query, last_query).begin,
@@ -174,7 +174,7 @@ auto wide_kernel(bool plain) {
 
 bool suits_wide_attention(const Attention& attention, const Hardware& hardware) {
   return hardware.has_warpgroups && suits_tensor_cores(attention) &&
-         attention.step.longest * attention.group() > 4 * NarrowAttention::queries &&
+         attention.step.longest * attention.group() > 4 * NarrowAttention::most_queries &&
          wide_shared_bytes(attention) <= hardware.shared_bytes;
 }
 

@@ -1,0 +1,420 @@
+// Attention of one token of each sequence, which also writes that token's key and value. It is
+// bound by latency while the sequence is short, and by reading the cache when it is long.
+//
+// A block takes up to 8 heads that share their keys. Tiles of 16 keys are dealt to the warps from
+// the newest back, each passing through its warp's own shared memory, so the loop has no barrier.
+// Keys are the rows of the products and heads their columns. A long sequence is split between
+// blocks, by its length at run time; the last to finish merges the parts in a fixed order.
+#include "backends/cuda/kernels/attention.cuh"
+
+namespace myna::cuda {
+namespace {
+
+constexpr int decode_warps = 8;
+constexpr int decode_heads = 8;
+constexpr int decode_keys = 16;
+
+struct DecodeTask {
+  DecodeAttention decode;
+  int pieces;  ///< Of the heads that share a key head.
+  int most_splits;
+  int unsplit_tiles;  ///< Merging takes as long as a few rounds of tiles do.
+
+  DecodeTask(const DecodeAttention& task, const Hardware& hardware)
+      : decode(task),
+        pieces(divide_up(task.attention.group(), decode_heads)),
+        unsplit_tiles(tuning("ATT_TILES", 24)) {
+    most_splits =
+        std::clamp(hardware.multiprocessors * tuning("ATT_RESIDENT", 1) / units(), 1, warp_lanes);
+  }
+
+  int units() const {
+    return pieces * decode.attention.keys.heads * decode.attention.step.sequence_count;
+  }
+};
+
+/// Rows are padded against bank conflicts.
+template <int size>
+struct DecodeMemory {
+  using Row = uint16_t[size + 8];
+  union Warp {
+    Row tiles[2][decode_keys];
+    float sums[decode_heads][size + 4];
+  };
+  Warp warps[decode_warps];
+  Row queries[decode_heads];
+  float highest[decode_heads][decode_warps], totals[decode_heads][decode_warps];
+};
+
+/// Rows from `rows` on become zeros, except that row `rows` is left alone.
+template <int size>
+__device__ __forceinline__ void fetch_tile(uint16_t (*tile)[size + 8], const std::byte* source,
+                                           int rows) {
+  constexpr int lanes = size / 8, together = warp_lanes / lanes;
+  const int first = lane_index() / lanes;
+  uint16_t* to = &tile[first][lane_index() % lanes * 8];
+#pragma unroll
+  for (int row = 0; row < decode_keys; row += together) {
+    if (first + row != rows)
+      start_copy(to + row * (size + 8), source + lane_index() * 16 + row * size * 2,
+                 first + row < rows);
+  }
+}
+
+/// A lane's share of the softmax of heads 2t and 2t + 1, and of their sums of values.
+template <int size>
+struct DecodeSoftmax {
+  float highest[2] = {no_score, no_score}, total[2] = {0, 0};
+  float sums[size / 16][4] = {};
+
+  /// Element i of `scores` is of key g + i / 2 * 8. Gives the weights as a product's second
+  /// operand.
+  __device__ __forceinline__ uint2 advance(float (&scores)[4]) {
+    float shrink[2];
+#pragma unroll
+    for (int head = 0; head < 2; ++head) {
+      float top = fmaxf(highest[head], fmaxf(scores[head], scores[head + 2]));
+#pragma unroll
+      for (int distance = 4; distance < warp_lanes; distance *= 2)
+        top = fmaxf(top, __shfl_xor_sync(all_lanes, top, distance));
+      shrink[head] = power_of_two(highest[head] - top);
+      highest[head] = top;
+      scores[head] = power_of_two(scores[head] - top);
+      scores[head + 2] = power_of_two(scores[head + 2] - top);
+      total[head] = total[head] * shrink[head] + (scores[head] + scores[head + 2]);
+    }
+#pragma unroll
+    for (int i = 0; i < size / 4; ++i) sums[i / 4][i % 4] *= shrink[i % 2];
+    return {transpose_matrix(pack_halves(scores[0], scores[1])),
+            transpose_matrix(pack_halves(scores[2], scores[3]))};
+  }
+
+  __device__ __forceinline__ void store(DecodeMemory<size>& memory) {
+    const int warp = warp_index(), first = lane_index() % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < size / 4; ++i)
+      memory.warps[warp].sums[first + i % 2][i / 2 * 8 + lane_index() / 4] = sums[i / 4][i % 4];
+#pragma unroll
+    for (int head = 0; head < 2; ++head) {
+#pragma unroll
+      for (int distance = 4; distance < warp_lanes; distance *= 2)
+        total[head] += __shfl_xor_sync(all_lanes, total[head], distance);
+      if (lane_index() >= 4) continue;
+      memory.highest[first + head][warp] = highest[head];
+      memory.totals[first + head][warp] = total[head];
+    }
+  }
+};
+
+/// One head's result so far, across a warp.
+template <int size>
+struct MergedHead {
+  static constexpr int fours = divide_up(size, 4 * warp_lanes), floats = size + 4;
+  float4 sums[fours] = {};
+  float highest = no_score, total = 0;
+
+  /// With heads of 64, the upper lanes repeat the lower ones.
+  static __device__ __forceinline__ int column(int i) {
+    return (i * warp_lanes + lane_index()) * 4 % size;
+  }
+
+  __device__ __forceinline__ void merge_warps(const DecodeMemory<size>& memory, int head) {
+#pragma unroll
+    for (const float other : memory.highest[head]) highest = fmaxf(highest, other);
+#pragma unroll
+    for (int warp = 0; warp < decode_warps; ++warp) {
+      const float weight = power_of_two(memory.highest[head][warp] - highest);
+      total += weight * memory.totals[head][warp];
+#pragma unroll
+      for (int i = 0; i < fours; ++i)
+        sums[i] =
+            *reinterpret_cast<const float4*>(&memory.warps[warp].sums[head][column(i)]) * weight +
+            sums[i];
+    }
+  }
+
+  /// True in the warp that arrives last, which then has the whole.
+  __device__ __forceinline__ bool merge_splits(float* parts, unsigned* counter, int split,
+                                               int splits) {
+#pragma unroll
+    for (int i = 0; i < fours; ++i)
+      *reinterpret_cast<float4*>(parts + split * floats + column(i)) = sums[i];
+    if (lane_index() == 0)
+      *reinterpret_cast<float2*>(parts + split * floats + size) = {highest, total};
+    __syncwarp();
+    unsigned earlier = 0;
+    if (lane_index() == 0) {
+      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                   : "=r"(earlier)
+                   : "l"(counter), "r"(splits - 1)
+                   : "memory");
+    }
+    if (__shfl_sync(all_lanes, earlier, 0) != splits - 1) return false;
+    __syncwarp();
+
+    const float2 own =
+        lane_index() < splits
+            ? __ldcg(reinterpret_cast<const float2*>(parts + lane_index() * floats + size))
+            : float2{no_score, 0};
+    constexpr int together = 16 / fours;
+#pragma unroll 1
+    for (int first = 0; first < splits; first += together) {
+      float4 others[together][fours];
+#pragma unroll
+      for (int i = 0; i < together * fours; ++i) {
+        others[i / fours][i % fours] = __ldcg(reinterpret_cast<const float4*>(
+            parts + min(first + i / fours, splits - 1) * floats + column(i % fours)));
+      }
+      highest = reduce_lanes(own.x, Largest{});
+      const float weight = lane_index() < splits ? power_of_two(own.x - highest) : 0;
+      total = reduce_lanes(own.y * weight, Sum{});
+#pragma unroll
+      for (int i = 0; i < together * fours; ++i) {
+        if (first == 0 && i < fours) sums[i] = {};
+        sums[i % fours] =
+            others[i / fours][i % fours] * __shfl_sync(all_lanes, weight, first + i / fours) +
+            sums[i % fours];
+      }
+    }
+    return true;
+  }
+};
+
+/// The keys of one sequence and key head, as one warp goes through them.
+template <int size>
+class KeyWalk {
+ public:
+  __device__ __forceinline__ KeyWalk(const Attention& attention, int key_head, int position,
+                                     int split, int splits, DecodeMemory<size>& memory)
+      : attention_(attention),
+        pages_(attention.step.pages(attention.keys.pool, blockIdx.z)),
+        tiles_(memory.warps[warp_index()].tiles),
+        key_head_(key_head),
+        position_(position),
+        oldest_(oldest_key(attention, position)),
+        stride_(splits * decode_warps * decode_keys),
+        key_(position / decode_keys * decode_keys -
+             (split * decode_warps + warp_index()) * decode_keys) {
+    const int64_t offset = offset_of(key_);
+    next_ = offset_of(key_ - stride_);
+    fetch(0, key_, offset);
+    fetch(1, key_, offset);
+    // A short sequence's later rounds should not wait for device memory.
+    for (int round = 1; round < 3 && splits == 1 && is_seen(key_ - round * stride_); ++round) {
+      for (const CacheView* cache : {&attention.keys, &attention.values}) {
+        prefetch_for_warp(cache->data + offset_of(key_ - round * stride_), decode_keys * size * 2);
+      }
+    }
+  }
+
+  static __device__ __forceinline__ int oldest_key(const Attention& attention, int position) {
+    return attention.window == 0 ? 0 : max(position - attention.window + 1, 0);
+  }
+
+  /// Where a key, and likewise its value, lies in its cache.
+  __device__ __forceinline__ int64_t offset_of(int key) const {
+    if (!is_seen(key)) return 0;
+    const int64_t page = pages_[static_cast<unsigned>(key) / cache_page_tokens];
+    return ((page * attention_.keys.heads + key_head_) * cache_page_tokens +
+            static_cast<unsigned>(key) % cache_page_tokens) *
+           (size * 2);
+  }
+
+  __device__ __forceinline__ void run(const DecodeMemory<size>& memory,
+                                      DecodeSoftmax<size>& softmax) {
+    const int lane = lane_index();
+#pragma unroll 1
+    for (; is_seen(key_); key_ -= stride_) {
+      const int64_t later = offset_of(key_ - 2 * stride_);
+      float scores[4];
+      score(memory, scores);
+      fetch(0, key_ - stride_, next_);
+      const uint2 weights = softmax.advance(scores);
+      wait_for_copies<1>();
+      __syncwarp();
+#pragma unroll
+      for (int i = 0; i < size / 16; ++i) {
+        uint32_t values[4];
+        load_matrices_transposed(values,
+                                 &tiles_[1][lane / 16 * 8 + lane % 8][i * 16 + lane % 16 / 8 * 8]);
+        multiply_add(softmax.sums[i], values, weights.x, weights.y);
+      }
+      fetch(1, key_ - stride_, next_);
+      next_ = later;
+    }
+    __syncwarp();
+  }
+
+ private:
+  __device__ __forceinline__ bool is_seen(int tile_key) const {
+    return tile_key + decode_keys > oldest_;
+  }
+
+  __device__ __forceinline__ void fetch(int which, int key, int64_t offset) {
+    if (is_seen(key)) {
+      __syncwarp();
+      const std::byte* source = (which == 0 ? attention_.keys : attention_.values).data + offset;
+      position_ - key < decode_keys ? fetch_tile<size>(tiles_[which], source, position_ - key)
+                                    : fetch_tile<size>(tiles_[which], source, 2 * warp_lanes);
+    }
+    commit_copies();
+  }
+
+  __device__ __forceinline__ void score(const DecodeMemory<size>& memory,
+                                        float (&scores)[4]) const {
+    const int lane = lane_index();
+    float products[2][4] = {};
+    wait_for_copies<1>();
+    __syncwarp();
+#pragma unroll
+    for (int column = 0; column < size; column += 32) {
+      uint32_t queries[4], keys[4];
+      load_matrices(queries, &memory.queries[lane % 8][column + lane / 8 * 8]);
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        load_matrices(keys, &tiles_[0][lane % 16][column + half * 16 + lane / 16 * 8]);
+        multiply_add(products[half], keys, queries[2 * half], queries[2 * half + 1]);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int key = key_ + lane / 4 + i / 2 * 8;
+      const float score = capped(attention_, (products[0][i] + products[1][i]) * attention_.scale);
+      scores[i] = key >= oldest_ && key <= position_ ? score * log2_of_e : -INFINITY;
+    }
+  }
+
+  const Attention& attention_;
+  const int* pages_;
+  uint16_t (*tiles_)[decode_keys][size + 8];
+  int key_head_, position_, oldest_, stride_, key_;
+  int64_t next_;
+};
+
+template <int size>
+__global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
+    decode_attention(const __grid_constant__ DecodeTask task) {
+  extern __shared__ __align__(16) std::byte shared[];
+  auto& memory = *reinterpret_cast<DecodeMemory<size>*>(shared);
+  const DecodeAttention& decode = task.decode;
+  const Attention& attention = decode.attention;
+  const int split = blockIdx.y, token = blockIdx.z, key_head = blockIdx.x / task.pieces;
+  const int first_head = key_head * attention.group() + blockIdx.x % task.pieces * decode_heads;
+  const int heads = min(decode_heads, (key_head + 1) * attention.group() - first_head);
+  const int position = attention.step.sequences[token].position;
+  const int tiles =
+      position / decode_keys - KeyWalk<size>::oldest_key(attention, position) / decode_keys + 1;
+  const int splits =
+      tiles <= task.unsplit_tiles ? 1 : min(divide_up(tiles, decode_warps), task.most_splits);
+  // Blocks that have nothing to do fetch weights for later kernels.
+  if (split >= splits) {
+    take_turn();
+    if (token == 0)
+      prefetch_share(decode.ahead, (split - splits) * gridDim.x + blockIdx.x,
+                     (gridDim.y - splits) * gridDim.x);
+    return;
+  }
+  KeyWalk<size> walk(attention, key_head, position, split, splits, memory);
+
+  // Half warps prepare the queries, and then the new key and value. Those belong to the first tile.
+  const int job = threadIdx.x / head_lanes, cached = job - decode_heads;
+  const bool appends = split == 0 && (cached == 0 || cached == 1);
+  const HeadSource& source = cached < 0    ? decode.query
+                             : cached == 0 ? decode.new_key
+                                           : decode.new_value;
+  const float* x =
+      pinned(source.x.at(token, cached < 0 ? first_head + min(job, heads - 1) : key_head));
+  uint16_t* row =
+      cached < 0 ? memory.queries[job] : memory.warps[0].tiles[cached % 2][position % decode_keys];
+  std::byte* stored =
+      pinned((cached == 0 ? attention.keys : attention.values).data + walk.offset_of(position));
+  const HeadTransform<size> transform(source, token);
+  const int head = first_head + min(warp_index(), heads - 1);
+  const float sink = attention.sinks ? attention.sinks[head] * log2_of_e : -INFINITY;
+
+  take_turn();
+  if (warp_index() <= decode_heads / 2) {
+    transform.apply(x, [&](int index, uint2 halves) {
+      if (cached < 0 || appends) *reinterpret_cast<uint2*>(row + index) = halves;
+      if (appends) *reinterpret_cast<uint2*>(stored + index * 2) = halves;
+    });
+  }
+  using Merged = MergedHead<size>;
+  float4 gates[Merged::fours];
+#pragma unroll
+  for (int i = 0; i < Merged::fours; ++i) {
+    if (attention.gate.data)
+      gates[i] = *reinterpret_cast<const float4*>(attention.gate.row(token) + head * size +
+                                                  Merged::column(i));
+  }
+  MARK(1);
+  __syncthreads();
+  MARK(2);
+  DecodeSoftmax<size> softmax;
+  walk.run(memory, softmax);
+  MARK(3);
+  softmax.store(memory);
+  __syncthreads();
+  MARK(4);
+
+  if (warp_index() >= heads) return;
+  Merged merged;
+  merged.merge_warps(memory, warp_index());
+  const int unit = token * attention.heads + head;
+  if (splits > 1 &&
+      !merged.merge_splits(decode.partials + int64_t{unit} * task.most_splits * Merged::floats,
+                           reinterpret_cast<unsigned*>(decode.counters) + unit, split, splits)) {
+    MARK_END(5);
+    return;
+  }
+  const float factor = __fdividef(1, merged.total + power_of_two(sink - merged.highest));
+#pragma unroll
+  for (int i = 0; i < Merged::fours; ++i) {
+    float4 values = merged.sums[i] * factor;
+    if (attention.gate.data) values = values * sigmoid(gates[i]);
+    store_aligned_four(attention.output, token, head * size + Merged::column(i), values);
+  }
+  MARK_END(5);
+}
+
+int decode_shared_bytes(int size) {
+  return size == 64    ? sizeof(DecodeMemory<64>)
+         : size == 128 ? sizeof(DecodeMemory<128>)
+                       : sizeof(DecodeMemory<256>);
+}
+
+}  // namespace
+
+bool suits_decode_attention(const Attention& attention, const Hardware& hardware) {
+  return attention.step.longest == 1 && !attention.cross && !attention.slopes &&
+         !attention.bias.data && has_usual_heads(attention.keys) &&
+         has_usual_heads(attention.values) && attention.keys.size == attention.size &&
+         attention.values.size == attention.size && is_aligned(attention.gate) &&
+         decode_shared_bytes(attention.size) + 1024 <= hardware.shared_bytes;
+}
+
+int64_t partial_floats(const DecodeAttention& decode, const Hardware& hardware) {
+  const int splits = DecodeTask(decode, hardware).most_splits;
+  const Attention& attention = decode.attention;
+  return splits == 1 ? 0
+                     : int64_t{attention.step.sequence_count} * attention.heads * splits *
+                           (attention.size + 4);
+}
+
+Launch launch_of(const DecodeAttention& decode, const Hardware& hardware) {
+  const DecodeTask task(decode, hardware);
+  const Attention& attention = decode.attention;
+  const int size = attention.size;
+  Launch launch = make_launch(
+      "attention, decode",
+      size == 64    ? decode_attention<64>
+      : size == 128 ? decode_attention<128>
+                    : decode_attention<256>,
+      task,
+      dim3(attention.keys.heads * task.pieces, task.most_splits, attention.step.sequence_count),
+      decode_warps * warp_lanes, decode_shared_bytes(size));
+  if (task.most_splits > 1) launch.idle_bytes = tuning("ATT_MB", 0) << 20;
+  return launch;
+}
+
+}  // namespace myna::cuda
