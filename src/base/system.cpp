@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sched.h>
-#include <sys/auxv.h>
 
 #include <algorithm>
 #include <charconv>
@@ -57,14 +56,6 @@ int usable_cores() {
 
 std::string processor_name() {
   return read_system_line("/proc/cpuinfo", "model name").value_or("CPU");
-}
-
-bool has_arm_dot_product() {
-#if defined(__aarch64__)
-  return (::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#else
-  return false;
-#endif
 }
 
 std::optional<int64_t> read_system_number(const std::string& path, std::string_view label) {

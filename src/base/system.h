@@ -16,8 +16,6 @@ std::optional<std::string> environment_variable(const char* name);
 int usable_cores();
 
 std::string processor_name();
-/// Whether this is an Arm processor with the dot-product extension.
-bool has_arm_dot_product();
 
 /// The integer after `label` at the start of a line of a /proc or /sys file.
 std::optional<int64_t> read_system_number(const std::string& path, std::string_view label = "");

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/system.h"
+#include "base/processor.h"
 
 namespace myna::cpu {
 
@@ -22,6 +22,15 @@ struct InstructionSet {
   Kernels (*make_kernels)();
 };
 
+#if defined(__x86_64__)
+Kernels make_amx_kernels() {
+  Kernels kernels = avx512::make_kernels();
+  kernels.name = "amx";
+  kernels.has_amx = true;
+  return kernels;
+}
+#endif
+
 std::vector<InstructionSet> usable_sets() {
   std::vector<InstructionSet> sets;
 #if defined(__x86_64__)
@@ -29,6 +38,7 @@ std::vector<InstructionSet> usable_sets() {
                         __builtin_cpu_supports("bmi2");
   // Every processor with VNNI has the other parts of AVX-512 that the kernels use.
   if (has_avx2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) {
+    if (enable_amx()) sets.push_back({"amx", make_amx_kernels});
     sets.push_back({"avx512", avx512::make_kernels});
   }
   if (has_avx2) sets.push_back({"avx2", avx2::make_kernels});

@@ -40,6 +40,7 @@ struct MatrixLayout {
   Kind kind = Kind::F32;
   int columns = 0;
   size_t strip_bytes = 0;
+  bool uses_amx = false;
 
   int code_bits = 0;
   int zero_point = 0;
@@ -136,6 +137,7 @@ struct ScanTask {
 
 struct Kernels {
   const char* name;
+  bool has_amx;
 
   /// Null where no kernel reads this kind of code. Floats and 8-bit codes are always read.
   MatrixKernel (*find_matrix_kernel)(const MatrixLayout& layout);

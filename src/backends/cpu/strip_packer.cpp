@@ -36,6 +36,7 @@ void narrow_to_bf16(std::byte* values, int count) {
 StripPacker::StripPacker(const Kernels& kernels, TensorType type, int columns)
     : format_(&format_of(type)), interleave_(kernels.interleave) {
   layout_.columns = columns;
+  layout_.uses_amx = kernels.has_amx;
   if (format_->integers != nullptr && choose_integer_layout(kernels)) return;
   // 16-bit columns are stored in pairs.
   layout_.kind = columns % 2 != 0          ? Kind::F32

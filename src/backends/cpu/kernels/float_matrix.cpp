@@ -54,7 +54,7 @@ struct FloatWeights {
   }
 
   static MYNA_INLINE void add_piece(const MatrixTask& task, const std::byte* piece, int first,
-                                    int count, float* sums) {
+                                    int count, float* sums, Stream) {
     in_tiles<4>(
         task.input_count, [&](auto size, int input) __attribute__((always_inline)) {
           SumTile<strip_vectors, size.value> tile(sums + input * task.sums_stride,
@@ -92,6 +92,9 @@ struct FloatWeights {
 }  // namespace
 
 MatrixKernel find_float_kernel(const MatrixLayout& layout) {
+#if defined(__AVX512VNNI__)
+  if (layout.uses_amx && find_amx_float_kernel(layout)) return find_amx_float_kernel(layout);
+#endif
   if (layout.kind == Kind::F16) return multiply_matrix<FloatWeights<Kind::F16>>;
   if (layout.kind == Kind::BF16) return multiply_matrix<FloatWeights<Kind::BF16>>;
   return multiply_matrix<FloatWeights<Kind::F32>>;

@@ -1,105 +1,30 @@
-// Products of quantized weights and 8-bit activations, for every integer format. The codes of a
-// group are summed exactly in integers, then scaled and added in the order of the columns.
+// Products of quantized weights and 8-bit activations, for every integer format.
+#include "backends/cpu/kernels/amx_integers.h"
 #include "backends/cpu/kernels/block_scales.h"
-#include "backends/cpu/kernels/byte_sum.h"
-#include "backends/cpu/kernels/matrix_loops.h"
+#include "backends/cpu/kernels/integer_sums.h"
 #include "backends/cpu/kernels/routines.h"
 
 namespace myna::cpu::MYNA_ISA {
 namespace {
 
-constexpr int run_steps = run_columns / 4;
+/// A block takes too long for the other streams to wait. So each of its runs fetches an eighth of
+/// the next block of another stream in turn, which keeps all of them busy.
+template <int Lines>
+struct BlockPrefetch {
+  static constexpr int runs = block_columns / run_columns;
+  const std::byte* start;
+  size_t spacing;
+  size_t share;
 
-/// How codes reach the multiplier. Narrow ones have either offsets or a zero point, which
-/// `Corrected` sums cancel by starting from a share of the activations' corrections.
-template <int Bits, int Group, bool Offsets>
-struct Summing {
-  static constexpr int bits = Bits;
-  static constexpr int group = Group;
-  static constexpr bool offsets = Offsets;
-  static constexpr bool corrected = !Offsets && (Bits < 8 || multiplies_unsigned_bytes);
-};
-
-/// Adds `runs` runs of columns to a tile of sums. `codes(run, vector, step)` gives the weights, and
-/// `scales` and `offsets` are [group][Vectors].
-template <class How, int Vectors, int Inputs, class Codes>
-MYNA_INLINE void add_runs(const MatrixLayout& layout, Codes&& codes, const Floats* scales,
-                          const Floats* offsets, const void* const* inputs, int first_run, int runs,
-                          float* sums, int stride) {
-  constexpr int parts = run_columns / How::group;
-  constexpr int steps = How::group / 4;
-  const Ints correction_shift =
-      splat_int(How::corrected ? 7 - __builtin_ctz(layout.zero_point) : 0);
-  const QuantizedRun* x[Inputs];
-  for (int i = 0; i < Inputs; ++i) x[i] = static_cast<const QuantizedRun*>(inputs[i]) + first_run;
-  SumTile<Vectors, Inputs> tile(sums, stride);
-
-#pragma GCC unroll 1
-  for (int run = 0; run < runs; ++run) {
-    MYNA_UNROLL
-    for (int part = 0; part < parts; ++part, scales += Vectors, offsets += Vectors) {
-      ByteSum<How::bits> exact[Inputs][Vectors];
-      MYNA_UNROLL
-      for (int i = 0; i < Inputs * Vectors; ++i) {
-        Ints start{};
-        if constexpr (How::corrected)
-          start = splat_int(x[i / Vectors][run].corrections[parts == 1 ? 2 : part]);
-        if constexpr (How::corrected && How::bits < 8) start >>= correction_shift;
-        exact[i / Vectors][i % Vectors].total = start;
-      }
-      MYNA_UNROLL
-      for (int step = 0; step < steps; ++step) {
-        Words weights[Vectors];
-        MYNA_UNROLL
-        for (int v = 0; v < Vectors; ++v) weights[v] = codes(run, v, part * steps + step);
-        MYNA_UNROLL
-        for (int i = 0; i < Inputs; ++i) {
-          const Ints four = splat_int(load<int32_t>(x[i][run].codes + (part * steps + step) * 4));
-          MYNA_UNROLL
-          for (int v = 0; v < Vectors; ++v) exact[i][v].add(weights[v], four, step, steps);
-        }
-      }
-      MYNA_UNROLL
-      for (int i = 0; i < Inputs; ++i) {
-        const QuantizedRun& activations = x[i][run];
-        MYNA_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          Floats& sum = tile.sums[i][v];
-          sum = fma(to_floats(exact[i][v].total), scales[v] * activations.scale, sum);
-          if constexpr (How::offsets && parts == 1)
-            sum = fma(offsets[v], splat(activations.sum), sum);
-          if constexpr (How::offsets && parts == 2) {
-            const float half_sum =
-                static_cast<float>(activations.corrections[part]) * (activations.scale / -128);
-            sum = fma(offsets[v], splat(half_sum), sum);
-          }
-        }
-      }
-    }
+  MYNA_INLINE BlockPrefetch(const std::byte* next_block, size_t block_bytes, Stream stream)
+      : spacing(stream.spacing), share(block_bytes / runs) {
+    start = next_block - stream.index * spacing + stream.index * (runs / stream_count) * share;
   }
-  tile.write(sums, stride);
-}
 
-/// Weights as a byte each, with float scales.
-template <class How>
-struct IntegerPanel {
-  static constexpr int vectors = most(2, strip_vectors);
-  static constexpr int strips = vectors / strip_vectors;
-  static constexpr int columns = 2 * block_columns;
-  static constexpr int tile_inputs = registers == 32 ? 12 / vectors : 8 / vectors;
-
-  Words codes[columns / 4][vectors];
-  Floats scales[columns / How::group * vectors];
-  Floats offsets[columns / How::group * vectors];
-
-  template <int Inputs>
-  __attribute__((noinline)) void add_tile(const MatrixLayout& layout, const void* const* inputs,
-                                          int first, int count, float* sums, int stride) const {
-    const auto read = [this](int run, int vector, int step) {
-      return codes[run * run_steps + step][vector];
-    };
-    add_runs<How, vectors, Inputs>(layout, read, scales, offsets, inputs, first / run_columns,
-                                   count / run_columns, sums, stride);
+  MYNA_INLINE void fetch(unsigned run) const {
+    const std::byte* lines = start + run % stream_count * spacing + run / stream_count * share;
+    MYNA_UNROLL
+    for (int line = 0; line < Lines; ++line) __builtin_prefetch(lines + line * cache_line);
   }
 };
 
@@ -134,7 +59,7 @@ struct IntegerWeights {
   }
 
   static void add_piece(const MatrixTask& task, const std::byte* block, int first, int count,
-                        float* sums) {
+                        float* sums, Stream stream) {
     const MatrixLayout& layout = *task.layout;
     const Words codebook = codebook_of(layout);
     Floats scales[block_columns / Group * strip_vectors];
@@ -144,19 +69,18 @@ struct IntegerWeights {
       codes = expand_scales<Group, Offsets>(layout, block, count, v,
                                             {scales + v, offsets + v, strip_vectors});
     }
-    for (const std::byte* line = block; line < codes; line += cache_line) {
-      __builtin_prefetch(line + prefetch_distance);
-    }
+    const int runs = count / run_columns;
+    const BlockPrefetch<Bits + 1> prefetch(codes + runs * run_bytes, layout.block_bytes, stream);
+    for (int run = runs; run < prefetch.runs; ++run) prefetch.fetch(run);
     const auto read = [&](int run, int vector, int step) {
-      if (vector == 0 && step < Bits)
-        __builtin_prefetch(codes + run * run_bytes + step * cache_line + prefetch_distance);
+      if (vector == 0 && step == 0) prefetch.fetch(run);
       return decode(codes + run * run_bytes + vector * sizeof(Words), step, codebook);
     };
     in_tiles<strip_vectors == 4 ? 2 : 4>(
         task.input_count, [&](auto size, int input) __attribute__((always_inline)) {
           add_runs<Streamed, strip_vectors, size.value>(
-              layout, read, scales, offsets, task.inputs + input, first / run_columns,
-              count / run_columns, sums + input * task.sums_stride, task.sums_stride);
+              layout, read, scales, offsets, task.inputs + input, first / run_columns, runs,
+              sums + input * task.sums_stride, task.sums_stride);
         });
   }
 
@@ -185,6 +109,18 @@ struct IntegerWeights {
   }
 };
 
+template <class Weights>
+void multiply_integers(const MatrixTask& task) {
+#if defined(__AVX512VNNI__)
+  using Amx = AmxPanel<typename Weights::Panel>;
+  if (task.layout->uses_amx && task.input_count > Weights::most_streamed_inputs) {
+    const amx::Tiles shaped(Amx::tile_inputs, Amx::group);
+    return multiply_by_panels<Weights, Amx>(task);
+  }
+#endif
+  multiply_matrix<Weights>(task);
+}
+
 struct IntegerKernel {
   int bits;
   int group;
@@ -196,7 +132,7 @@ struct IntegerKernel {
 template <int Bits, int Group, bool Offsets = false, bool Codebook = false>
 constexpr IntegerKernel integer_kernel = {
     Bits, Group, Offsets, Codebook,
-    multiply_matrix<IntegerWeights<Bits, Group, Offsets, Codebook>>};
+    multiply_integers<IntegerWeights<Bits, Group, Offsets, Codebook>>};
 
 constexpr IntegerKernel integer_kernels[] = {
     integer_kernel<8, 32>,

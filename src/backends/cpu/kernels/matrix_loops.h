@@ -9,12 +9,19 @@ namespace myna::cpu::MYNA_ISA {
 inline constexpr int strip_vectors = strip_rows / lanes;
 inline constexpr int cache_line = 64;
 /// One core keeps more reads in flight on several distant streams than on one.
-inline constexpr int stream_count = 8;
-inline constexpr int prefetch_distance = 1024;
+inline constexpr int stream_count = 4;
+/// For loops that move from stream to stream every few cache lines.
+inline constexpr int prefetch_distance = 2048;
+
+/// One of the `stream_count` places at which a matrix is being read.
+struct Stream {
+  int index;
+  size_t spacing;  ///< In bytes.
+};
 
 /// For a few inputs, where memory bandwidth is the limit: each piece of a strip is decoded in
 /// registers and used at once. `Weights` provides `stream_columns`, `bytes_before(layout, column)`
-/// and `add_piece(task, bytes, column, count, sums)`, which also prefetches.
+/// and `add_piece(task, bytes, column, count, sums, stream)`, which also prefetches.
 template <class Weights>
 void multiply_streaming(const MatrixTask& task) {
   const MatrixLayout& layout = *task.layout;
@@ -23,9 +30,10 @@ void multiply_streaming(const MatrixTask& task) {
     for (int column = 0; column < layout.columns; column += Weights::stream_columns) {
       const std::byte* piece = task.strips + Weights::bytes_before(layout, column);
       const int count = least(Weights::stream_columns, layout.columns - column);
-      for (int strip = first; strip < task.strip_count; strip += length) {
+      Stream stream{0, length * layout.strip_bytes};
+      for (int strip = first; strip < task.strip_count; strip += length, ++stream.index) {
         Weights::add_piece(task, piece + strip * layout.strip_bytes, column, count,
-                           task.sums + strip * strip_rows);
+                           task.sums + strip * strip_rows, stream);
       }
     }
   }
@@ -52,9 +60,8 @@ struct PanelPrefetch {
 /// nearest cache, and every input passes over it in tiles that fill the registers. The inputs'
 /// columns for one panel stay in the second cache for the panels below it. `Weights` provides the
 /// type `Panel`, with `strips`, `columns`, `tile_inputs` and `add_tile<n>`, and `unpack`.
-template <class Weights>
+template <class Weights, class Panel = typename Weights::Panel>
 void multiply_by_panels(const MatrixTask& task) {
-  using Panel = typename Weights::Panel;
   static_assert(sizeof(Panel) <= panel_bytes_limit &&
                 Panel::strips * strip_rows <= panel_rows_limit);
   const MatrixLayout& layout = *task.layout;

@@ -6,6 +6,8 @@
 namespace myna::cpu::MYNA_ISA {
 
 MatrixKernel find_float_kernel(const MatrixLayout& layout);
+/// Null unless the weights are BF16 in whole tiles. Only the AVX-512 kernels define it.
+MatrixKernel find_amx_float_kernel(const MatrixLayout& layout);
 MatrixKernel find_integer_kernel(const MatrixLayout& layout);
 void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
                 std::byte* out);
