@@ -1,25 +1,53 @@
--- Llama, with Mistral (whose attention may slide) and Mixtral (whose MLP is a mixture of experts).
-local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
-local rotary, views, windows = require "rotary", require "views", require "windows"
+-- Llama, with Mistral (whose attention may slide), Mixtral (whose MLP is a mixture of experts) and
+-- the language model of LLaVA.
+local blocks, configs, decoder = require "blocks", require "configs", require "decoder"
+local mixture, rotary = require "mixture", require "rotary"
+local views, windows = require "views", require "windows"
 
-local function window_size(config)
-  local size = config.sliding_window
-  if config.model_type == "llama" then return nil end
-  return size == nil and config.model_type == "mistral" and 4096 or size
+local function window_size(config, m)
+  local size, kind = config.sliding_window, config.model_type
+  if kind == "llama" then return nil end
+  if size == nil and (kind == "mistral" or kind == "ministral") then size = 4096 end
+  local sliding = size and windows.listed(config)
+  return sliding and m:each_layer(function(index) return sliding[index + 1] and size or 0 end)
+    or size
 end
+
+-- A model that also sees may hold any language model, and states only what differs from Llama 7B.
+local function is_nested(config)
+  if not config.text_config then return false end
+  configs.expect(config.text_config, "model_type", "llama", "mistral", "ministral", "ministral3")
+  return true
+end
+
+local function if_nested(value) return function(m) return m.is_nested and value or nil end end
 
 return architecture {
   name = "llama",
   classes = {
-    "LlamaForCausalLM", "MistralForCausalLM", "MixtralForCausalLM", "LLaMAForCausalLM",
-    "LlaMAForCausalLM", "llamaForCausalLM", "LlamaModel", "MistralModel", "MixtralModel",
+    "LlamaForCausalLM", "MistralForCausalLM", "MixtralForCausalLM", "MinistralForCausalLM",
+    "LlavaForConditionalGeneration", "LlavaNextForConditionalGeneration", "LlavaLlamaForCausalLM",
+    "LlavaMistralForCausalLM", "LlamaModel", "MistralModel", "MixtralModel", "LLaMAForCausalLM",
+    "LlaMAForCausalLM", "llamaForCausalLM", "LlamaForConditionalGeneration", "LLAMA", "LLaMA",
+    "LLaMAModel",
   },
-  extends = { decoder, rotary.full, mixture.family, windows.everywhere(window_size) },
-  settings = { rope_pairs = "adjacent" },
-  tensors = {
-    attn_q = { "self_attn.q_proj", view = views.adjacent_pairs },
-    attn_k = { "self_attn.k_proj", view = views.adjacent_pairs },
-    attn_qkv = false,
+  look_alikes = {
+    LlamaForCausalLMEagle3 = "it drafts from another model's states",
+    LlamaBidirectionalModel = "its attention is not causal",
+    LLaDAForCausalLM = "it is bidirectional, and generates by diffusion",
+    LLaDAModelLM = "it is bidirectional, and generates by diffusion",
+    BitLlamaForCausalLM = "it rounds its weights and activations as it runs",
+    MobileLLMForCausalLM = "it may run each layer twice",
+    MiniCPMForCausalLM = "it scales the embedding, each branch and the logits",
+    PicoDecoderHF = "its settings, tensor names and RoPE pairs are its own",
+  },
+  extends = {
+    decoder, rotary.full, views.paired_heads, mixture.family, windows.everywhere(window_size),
+  },
+  settings = { is_nested = setting.flag(false, is_nested, false) },
+  defaults = {
+    stored_layers = if_nested(32), width = if_nested(4096), heads = if_nested(32),
+    context_length = if_nested(2048),
   },
   ignores = { "use_sliding_window" },
 

@@ -5,6 +5,10 @@ local rotary, windows = require "rotary", require "windows"
 return architecture {
   name = "qwen3",
   classes = { "Qwen3ForCausalLM", "Qwen3Model" },
+  look_alikes = {
+    SDARForCausalLM = "it generates blocks of tokens by diffusion",
+    DFlashDraftModel = "it drafts from another model's states",
+  },
   extends = { decoder, rotary.full, windows.upper_layers },
   defaults = { head_size = 128 },
 

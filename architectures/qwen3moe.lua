@@ -1,6 +1,7 @@
 -- Qwen3-MoE: Qwen3 with a mixture of experts in place of the MLP, in some layers or all.
 local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
 local rotary, windows = require "rotary", require "windows"
+local self_attention = require "self_attention"
 
 local function window_size(config)
   local size = config.sliding_window
@@ -19,10 +20,7 @@ return architecture {
   forward = function(m, tokens)
     local x = embed(m.token_embd, tokens)
     for layer in m:layers() do
-      local q, k, v = blocks.qkv(layer, rms_norm(x, layer.attn_norm, m.eps))
-      q = rope(rms_norm(q, layer.attn_q_norm, m.eps), m.rope)
-      k = rope(rms_norm(k, layer.attn_k_norm, m.eps), m.rope)
-      x = x + layer.attn_output(blocks.attend(layer, q, k, v))
+      x = x + self_attention.head_normed(layer, rms_norm(x, layer.attn_norm, m.eps))
       local feed_forward = layer:has "ffn_down" and blocks.gated_mlp or mixture.routed
       x = x + feed_forward(layer, rms_norm(x, layer.ffn_norm, m.eps))
     end

@@ -38,3 +38,17 @@ MixtralForCausalLM:
 LLaMAForCausalLM: {like: LlamaForCausalLM}
 LlamaModel: {like: LlamaForCausalLM}
 MistralModel: {like: MistralForCausalLM}
+MinistralForCausalLM:
+  base:
+    {intermediate_size: 48, num_key_value_heads: 2, head_dim: 16, sliding_window: 20,
+     layer_types: [full_attention, sliding_attention], gguf: false}
+LlavaForConditionalGeneration:
+  base: &llava
+    {text_config: {model_type: llama, intermediate_size: 48, num_key_value_heads: 2},
+     vision_config: {model_type: clip_vision_model, hidden_size: 16, intermediate_size: 16,
+     num_hidden_layers: 1, num_attention_heads: 2, image_size: 8, patch_size: 4}}
+LlavaNextForConditionalGeneration:
+  base:
+    {<<: *llava, text_config: {model_type: mistral, intermediate_size: 48, num_key_value_heads: 2,
+     sliding_window: 20}, gguf: false}
+LlavaLlamaForCausalLM: {like: LlamaForCausalLM}

@@ -6,3 +6,4 @@ Qwen2ForCausalLM:
      factor: 4.0, original_max_position_embeddings: 64}, sliding_window: 8},
      then_drop: [rope_parameters, layer_types]}
 Qwen2Model: {like: Qwen2ForCausalLM}
+LlavaQwen2ForCausalLM: {like: Qwen2ForCausalLM}

@@ -56,12 +56,13 @@ end
 
 ---ALiBi's penalty for each step of distance, by head.
 ---@param heads integer
+---@param reach number? The gentlest slope is 2 ^ -reach; 8 by default.
 ---@return Value
-function blocks.alibi_slopes(heads)
+function blocks.alibi_slopes(heads, reach)
   local whole, slopes = 1, {}
   while 2 * whole <= heads do whole = 2 * whole end
   for head = 1, heads do
-    slopes[head] = 2 ^ (-8 * (head <= whole and head or head - whole - 0.5) / whole)
+    slopes[head] = 2 ^ (-(reach or 8) * (head <= whole and head or head - whole - 0.5) / whole)
   end
   return constant(slopes)
 end

@@ -99,9 +99,11 @@ function mixture.choose(layer, x, choices)
   local score = layer.scoring == 0 and (has_bias and sigmoid or softmax) or scorings[layer.scoring]
   assert(score, ("the expert gating function %d is not handled"):format(layer.scoring))
   local scores = score(layer.ffn_gate_inp(x, layer.expert_count))
-  choices = choices or top_k(
-    within_best_groups(layer, has_bias and scores + layer.exp_probs_b.bias or scores),
-    layer.experts_used)
+  if not choices then
+    -- Some GGUF files store it as a weight, and some as a row of a matrix.
+    local bias = has_bias and (layer.exp_probs_b.bias or layer.exp_probs_b.weight):flatten()
+    choices = top_k(within_best_groups(layer, bias and scores + bias or scores), layer.experts_used)
+  end
   local shares = gather(scores, choices)
   if layer.normalises_shares then shares = shares / (shares:sum() + 1e-20) end
   return choices, shares * layer.share_scale

@@ -184,6 +184,8 @@ return {
   partial = {
     extends = { full },
     settings = { rope_fraction = setting.number(false, stated_fraction, 1) },
+    -- Some configs repeat it outside rope_parameters.
+    ignores = { "partial_rotary_factor" },
   },
   parameters = parameters,
   yarn_amplitude = yarn_amplitude,

@@ -24,6 +24,18 @@ function views.adjacent_pairs(tensor, layer)
   return views.regroup_rows(tensor, -1, 2, layer.head_size // 2)
 end
 
+---For models whose GGUF has its queries and keys in `adjacent_pairs`, as Llama's has. It follows a
+---family of `rotary` in `extends`.
+---@type Family
+views.paired_heads = {
+  settings = { rope_pairs = "adjacent" },
+  tensors = {
+    attn_q = { "self_attn.q_proj", view = views.adjacent_pairs },
+    attn_k = { "self_attn.k_proj", view = views.adjacent_pairs },
+    attn_qkv = false,
+  },
+}
+
 ---For GPT-2's Conv1D, which stores [inputs, outputs].
 ---@param tensor Value
 ---@return Value

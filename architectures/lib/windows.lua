@@ -14,6 +14,28 @@ function windows.listed(config)
   return sliding
 end
 
+---Reads a flag for each layer: those that the config lists, or else those that a rule gives.
+---@param slides fun(index: integer, config: table, m: Scope): boolean
+---@return fun(config: table, m: Scope): boolean[]
+function windows.listed_or(slides)
+  return function(config, m)
+    return windows.listed(config)
+      or m:each_layer(function(index) return slides(index, config, m) end)
+  end
+end
+
+---Reads a window for each layer, where the config has `use_sliding_window`.
+---@param slides fun(index: integer, config: table, m: Scope): boolean If the config has no list.
+---@return fun(config: table, m: Scope): integer[]?
+function windows.if_used(slides)
+  return function(config, m)
+    local size = config.sliding_window
+    if not config.use_sliding_window or size == false then return nil end
+    local sliding = windows.listed_or(slides)(config, m)
+    return m:each_layer(function(index) return sliding[index + 1] and (size or 4096) or 0 end)
+  end
+end
+
 -- llama.cpp ignores the usual key in these models, so it is read and not written.
 local unshared_keys = { "myna.sliding_window", "attention.sliding_window" }
 
@@ -26,15 +48,9 @@ end
 
 ---Qwen's form: with `use_sliding_window`, the layers from `max_window_layers` on.
 ---@type Family
-windows.upper_layers = windows.everywhere(function(config, m)
-  local size, sliding = config.sliding_window, windows.listed(config)
-  if not config.use_sliding_window or size == false then return nil end
-  return m:each_layer(function(index)
-    local slides = index >= (config.max_window_layers or 28)
-    if sliding then slides = sliding[index + 1] end
-    return slides and (size or 4096) or 0
-  end)
-end)
+windows.upper_layers = windows.everywhere(windows.if_used(function(index, config)
+  return index >= (config.max_window_layers or 28)
+end))
 
 local function periodic_list(m, period)
   return m:each_layer(function(index) return (index + 1) % period ~= 0 end)
@@ -62,6 +78,19 @@ function windows.periodic(period)
         return pattern[layer.index + 1] == true or pattern[layer.index + 1] == 1
       end,
       window = function(layer) return layer.slides and layer.sliding_window or 0 end,
+    },
+  }
+end
+
+---Like `periodic`, where a GGUF always has a flag for each layer.
+---@param slides fun(index: integer, config: table, m: Scope): boolean If the config has no list.
+---@return Family
+function windows.flagged(slides)
+  return {
+    extends = { windows.periodic(1) },
+    settings = {
+      sliding_pattern =
+        setting.any("attention.sliding_window_pattern", windows.listed_or(slides), 1),
     },
   }
 end

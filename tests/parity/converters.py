@@ -4,7 +4,9 @@ import importlib
 import json
 import logging
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from parity_cases import LLAMA_CPP
@@ -26,6 +28,15 @@ def use_llama_cpp():
         logging.getLogger().setLevel(logging.ERROR)
 
 
+def with_vocabulary(folder, scratch, config):
+    """A copy of the folder, for converters that count the tokens in tokenizer.json."""
+    shutil.copytree(folder, scratch, dirs_exist_ok=True)
+    size = config.get("text_config", config).get("vocab_size", 0)
+    vocabulary = {"model": {"vocab": list(range(size))}, "added_tokens": []}
+    (scratch / "tokenizer.json").write_text(json.dumps(vocabulary))
+    return scratch
+
+
 def convert_with_llama_cpp(folder, output):
     """Runs in this process, since torch takes seconds to import. The model has no tokenizer."""
     use_llama_cpp()
@@ -36,8 +47,12 @@ def convert_with_llama_cpp(folder, output):
     converter = conversion.get_model_class(config["architectures"][0])
     converter.no_mtp = True
     instance = converter(folder, gguf.LlamaFileType.ALL_F32, output, eager=True)
+    # Some converters hand the work to another.
+    instance = getattr(instance, "impl", instance)
     instance.set_vocab = lambda: None
-    instance.write()
+    with tempfile.TemporaryDirectory() as scratch:
+        instance.dir_model = with_vocabulary(folder, Path(scratch), config)
+        instance.write()
 
 
 def convert(converter, folder, output):

@@ -1,0 +1,2 @@
+CTRLLMHeadModel:
+  base: {dff: 48, gguf: false}

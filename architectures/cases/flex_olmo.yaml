@@ -1,0 +1,4 @@
+FlexOlmoForCausalLM:
+  base:
+    {intermediate_size: 48, num_key_value_heads: 2, num_experts: 4, num_experts_per_tok: 2,
+     gguf: false}

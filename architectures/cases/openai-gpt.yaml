@@ -1,0 +1,2 @@
+OpenAIGPTLMHeadModel:
+  base: {gguf: false}

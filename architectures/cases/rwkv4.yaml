@@ -1,0 +1,2 @@
+RwkvForCausalLM:
+  base: {intermediate_size: 48, gguf: false}

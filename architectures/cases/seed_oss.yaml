@@ -1,0 +1,2 @@
+SeedOssForCausalLM:
+  base: {intermediate_size: 48, num_key_value_heads: 2, head_dim: 16}
