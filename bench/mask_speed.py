@@ -12,7 +12,7 @@ from typing import Any
 
 import huggingface_hub
 
-MODELS = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base"]
+MODELS = ["openai-community/gpt2"]
 TEXT = {"type": "string"}
 NOTE = (
     "The tide turns at half past four, so we leave the harbour early and bring the spare chart. "

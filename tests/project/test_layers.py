@@ -36,7 +36,7 @@ def test_only_base_calls_the_operating_system():
 
 def test_no_cpp_names_an_architecture():
     # llama.cpp's file format takes these as the names of tokenizer kinds, flags and programs.
-    borrowed = {"llama", "gpt2", "bert", "t5", "opt"}
+    borrowed = {"llama", "gpt2", "bert", "t5", "opt", "gemma4", "plamo2", "plamo3"}
     names = {path.stem for path in (ROOT / "architectures").glob("*.lua")} - borrowed
     assert "qwen3" in names
     pattern = re.compile("|".join(f'"{re.escape(name)}[".]' for name in names), re.IGNORECASE)

@@ -16,6 +16,7 @@ constexpr auto support_files =
                                      "hf_quant_config.json",
                                      "quantize_config.json",
                                      "tokenizer.json",
+                                     "tokenizer.jsonl",
                                      "tokenizer_config.json",
                                      "special_tokens_map.json",
                                      "added_tokens.json",

@@ -9,7 +9,9 @@ namespace {
 
 constexpr size_t max_cached_mask_words = size_t{1} << 18;
 constexpr size_t max_cached_transitions = size_t{1} << 21;
-constexpr size_t max_transitions = size_t{1} << 27;
+constexpr size_t max_transitions = size_t{1} << 26;
+/// Other requests wait for a mask, so a grammar that needs more than this for one fails alone.
+constexpr size_t max_expressions_for_a_mask = 2'000'000;
 constexpr size_t max_spare_expressions = 200'000;
 
 bool can_begin_plain_text(const SymbolSet& symbols) {
@@ -69,6 +71,7 @@ Expr Automaton::after_token(Expr state, Token token) {
 Expr Automaton::after_text(Expr state, std::string_view text) {
   const Tokenizer& tokenizer = grammar_.index->tokenizer();
   while (!text.empty() && state != no_text) {
+    pool_.limit_growth(max_expressions_for_a_mask);
     std::optional<Token> named;
     size_t length = 0;
     for (const Token token : grammar_.named_tokens) {
@@ -184,6 +187,7 @@ std::optional<uint32_t> Automaton::allowed_plain_length(Expr state) {
 
 const TokenMask& Automaton::allowed_tokens(Expr state) {
   if (const auto known = masks_.find(state); known != masks_.end()) return known->second;
+  pool_.limit_growth(max_expressions_for_a_mask);
   TokenMask mask;
   if (pool_.is_live(pool_.derive(state, unnamed_token))) {
     mask = tokens_.textual;

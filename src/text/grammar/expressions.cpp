@@ -8,11 +8,6 @@
 #include "base/error.h"
 
 namespace myna::grammar {
-namespace {
-
-constexpr size_t max_expressions = 16'000'000;
-
-}  // namespace
 
 Expressions::Expressions() : slots_(256, -1) {
   intern_set({});
@@ -73,7 +68,7 @@ Expr Expressions::choice(std::vector<Expr> members) {
   if (members.size() <= 1) return members.empty() ? no_text : members[0];
 
   const size_t offset = members_.size(), known = size();
-  require(offset < 4 * max_expressions, "the grammar is too complex");
+  require(offset < max_size_ + (1 << 26), "the grammar is too complex");
   members_.insert(members_.end(), members.begin(), members.end());
   const Expr result =
       intern({Kind::Choice, {static_cast<int32_t>(offset), static_cast<int32_t>(members.size())}});
@@ -168,7 +163,7 @@ Expr Expressions::intern(Node node) {
 }
 
 Expr Expressions::append(const Node& node) {
-  require(size() < max_expressions, "the grammar is too complex");
+  require(size() < max_size_, "the grammar is too complex");
   check_deadline();
   nodes_.push_back(node);
   return static_cast<Expr>(size() - 1);

@@ -99,7 +99,8 @@ class Expressions {
   /// Forgets all that the roots do not need, and renumbers them.
   void keep_only(std::span<Expr> roots);
 
-  /// After it, work ends in an error.
+  /// Once the pool has grown by that many expressions, or the time has passed, work is an error.
+  void limit_growth(size_t expressions) { max_size_ = size() + expressions; }
   void set_deadline(std::optional<Clock::time_point> deadline) { deadline_ = deadline; }
   void check_deadline();
 
@@ -156,6 +157,7 @@ class Expressions {
   tokenizing::PairMap derivatives_;
   Expr first_unresolved_ = 0;
   std::optional<Clock::time_point> deadline_;
+  size_t max_size_ = 16'000'000;
   uint32_t work_ = 0;
 };
 

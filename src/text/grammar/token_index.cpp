@@ -80,7 +80,7 @@ TokenIndex::Tables build_token_tables(const Tokenizer& tokenizer) {
 
 int next_plain_state(int state, unsigned char byte) {
   // States 1 to 3 need that many more bytes. 4 to 7 follow the lead bytes E0, ED, F0 and F4, after
-  // which UTF-8 allows less.
+  // which UTF-8 allows less. 8 follows E2, and 9 follows E2 80.
   struct Continuing {
     unsigned char first, last;
     int next;
@@ -88,6 +88,9 @@ int next_plain_state(int state, unsigned char byte) {
   constexpr Continuing continuing[] = {{0x80, 0xBF, 0}, {0x80, 0xBF, 1}, {0x80, 0xBF, 2},
                                        {0xA0, 0xBF, 1}, {0x80, 0x9F, 1}, {0x90, 0xBF, 2},
                                        {0x80, 0x8F, 2}};
+  if (state == 8) return byte == 0x80 ? 9 : next_plain_state(2, byte);
+  // U+2028 and U+2029 are line breaks, which the dot of a regular expression does not match.
+  if (state == 9) return byte == 0xA8 || byte == 0xA9 ? -1 : next_plain_state(1, byte);
   if (state > 0) {
     const Continuing& allowed = continuing[state - 1];
     return byte >= allowed.first && byte <= allowed.last ? allowed.next : -1;
@@ -96,7 +99,7 @@ int next_plain_state(int state, unsigned char byte) {
   if (byte < 0x7F) return 0;
   if (byte < 0xC2 || byte > 0xF4) return -1;
   if (byte < 0xE0) return 1;
-  if (byte < 0xF0) return byte == 0xE0 ? 4 : byte == 0xED ? 5 : 2;
+  if (byte < 0xF0) return byte == 0xE0 ? 4 : byte == 0xED ? 5 : byte == 0xE2 ? 8 : 2;
   return byte == 0xF0 ? 6 : byte == 0xF4 ? 7 : 3;
 }
 

@@ -30,6 +30,7 @@ ModelOptions::Kind model_kind(const JsonNode& options) {
   if (type == "Unigram") return Unigram;
   if (type == "WordPiece") return WordPiece;
   if (type == "WordLevel") return WordLevel;
+  if (type == "ScoredList") return ScoredList;
   fail(ErrorKind::Unsupported, "{}: the model '{}' is not supported", options.place(), type);
 }
 

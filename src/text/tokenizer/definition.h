@@ -26,7 +26,7 @@ struct AddedToken {
 };
 
 struct ModelOptions {
-  enum class Kind { Bpe, Unigram, WordPiece, WordLevel };
+  enum class Kind { Bpe, Unigram, WordPiece, WordLevel, ScoredList };
 
   Kind kind = Kind::Bpe;
   std::optional<Token> unknown;

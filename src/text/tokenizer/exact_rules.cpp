@@ -15,7 +15,7 @@ std::string json_list(const Items& items, Write write) {
 }
 
 std::string write_model_options(const ModelOptions& model) {
-  constexpr const char* types[] = {"BPE", "Unigram", "WordPiece", "WordLevel"};
+  constexpr const char* types[] = {"BPE", "Unigram", "WordPiece", "WordLevel", "ScoredList"};
   return fmt::format(
       R"({{"type":"{}","unk_id":{},"continuing_subword_prefix":{},"end_of_word_suffix":{},)"
       R"("byte_fallback":{},"fuse_unk":{},"ignore_merges":{},"merge_by_score":{},)"

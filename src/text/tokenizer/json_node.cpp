@@ -56,6 +56,11 @@ int64_t JsonNode::integer() const {
   return value_->get<int64_t>();
 }
 
+double JsonNode::number() const {
+  require(value_ && value_->is_number(), "{} must be a number", place_);
+  return value_->get<double>();
+}
+
 std::string JsonNode::text_or(std::string_view fallback) const {
   return *this ? text() : std::string(fallback);
 }

@@ -34,6 +34,7 @@ class JsonNode {
 
   const std::string& text() const;
   int64_t integer() const;
+  double number() const;
   std::string text_or(std::string_view fallback) const;
   int64_t integer_or(int64_t fallback) const { return *this ? integer() : fallback; }
   bool flag_or(bool fallback) const;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "text/tokenizer/scored_list.h"
 #include "text/tokenizer/sentencepiece.h"
 
 namespace myna::tokenizing {
@@ -46,6 +47,7 @@ class FolderReader {
     } else {
       if (file_ == "vocab.json") read_byte_level_files();
       if (file_ == "vocab.txt") read_word_list();
+      if (file_ == "tokenizer.jsonl") read_scored_list();
       if (file_.ends_with(".model")) read_sentencepiece_file();
       choose_surrounding_tokens();
     }
@@ -96,6 +98,20 @@ class FolderReader {
                             .strip_accents = setting("strip_accents").flag_or(lowercase),
                             .separate_ideographs = setting("tokenize_chinese_chars").flag_or(true)},
                            definition_);
+  }
+
+  void read_scored_list() {
+    const std::string path = folder_ / file_;
+    for_each_line(path, [&](std::string_view line) {
+      if (!line.empty()) read_scored_token(line, path, definition_);
+    });
+    read_special_tokens();
+    apply_scored_list_rules(
+        {setting(repeated_run_key).integer_or(0), setting(space_run_key).integer_or(0)},
+        definition_);
+    for (const JsonNode& name : class_["ends_of_turn"].items()) {
+      definition_.add_end_of_generation(definition_.vocabulary.find(name.text()).value_or(-1));
+    }
   }
 
   void read_sentencepiece_file() {
@@ -212,8 +228,8 @@ class FolderReader {
 }  // namespace
 
 std::optional<Definition> read_folder(const std::filesystem::path& folder) {
-  for (const char* file :
-       {"tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"}) {
+  for (const char* file : {"tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json",
+                           "vocab.txt", "tokenizer.jsonl"}) {
     if (std::filesystem::exists(folder / file)) return FolderReader(folder, file).read();
   }
   return {};

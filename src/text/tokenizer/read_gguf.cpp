@@ -7,6 +7,7 @@
 #include "text/tokenizer/characters.h"
 #include "text/tokenizer/conventions.h"
 #include "text/tokenizer/exact_rules.h"
+#include "text/tokenizer/scored_list.h"
 
 namespace myna::tokenizing {
 namespace {
@@ -41,6 +42,8 @@ class GgufTokenizerReader {
     return metadata_.integer(key(name)).value_or(fallback) != 0;
   }
 
+  bool is_scored_list() const { return model_ == "plamo2" || model_ == "plamo3"; }
+
   void read_vocabulary() {
     const auto* names = metadata_.texts(key("tokens"));
     require(names && !names->empty(), "{} is missing", key("tokens"));
@@ -73,7 +76,7 @@ class GgufTokenizerReader {
   void read_roles() {
     const Vocabulary& vocabulary = definition_.vocabulary;
     SpecialTokens& special = definition_.special;
-    if (model_ == "llama") special = {.begin = 1, .end = 2, .unknown = 0};
+    if (model_ == "llama" || is_scored_list()) special = {.begin = 1, .end = 2, .unknown = 0};
     if (model_ == "t5") special = {.end = 1, .unknown = 2, .padding = 0};
     if (model_ == "bert") special = {.begin = 101, .unknown = 100, .padding = 0, .separator = 102};
     for (const TokenRole& role : token_roles) {
@@ -111,10 +114,14 @@ class GgufTokenizerReader {
     } else if (model_ == "bert") {
       const bool lowercase = flag("normalizer.lowercase", true);
       apply_word_piece_rules({lowercase, flag("normalizer.strip_accents", lowercase)}, definition_);
+    } else if (is_scored_list()) {
+      apply_scored_list_rules({metadata_.integer(key(repeated_run_key)).value_or(0),
+                               metadata_.integer(key(space_run_key)).value_or(0)},
+                              definition_);
     } else {
       fail(ErrorKind::Unsupported,
-           "{} is '{}'; myna knows gpt2, llama, t5, bert, gemma4 and whitespace", key("model"),
-           model_);
+           "{} is '{}'; myna knows gpt2, llama, t5, bert, gemma4, plamo2, plamo3 and whitespace",
+           key("model"), model_);
     }
     if (add_begin && special.begin) definition_.prefix = {*special.begin};
     if (model_ == "t5" && special.end) definition_.suffix = {*special.end};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "text/tokenizer/pair_map.h"
+#include "text/tokenizer/scored_list.h"
 #include "text/utf8.h"
 
 namespace myna::tokenizing {
@@ -169,6 +170,7 @@ std::unique_ptr<WordModel> make_word_model(const Definition& definition) {
     case ModelOptions::Kind::Unigram: return std::make_unique<UnigramModel>(definition);
     case ModelOptions::Kind::WordPiece: return std::make_unique<WordPieceModel>(definition);
     case ModelOptions::Kind::WordLevel: return std::make_unique<WordLevelModel>(definition);
+    case ModelOptions::Kind::ScoredList: return make_scored_list_model(definition);
     default: return make_bpe_model(definition);
   }
 }

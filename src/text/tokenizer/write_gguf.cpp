@@ -29,6 +29,8 @@ class GgufTokenizerWriter {
     std::string splitting = "default";
     if (model.kind == WordPiece && model.continuation_prefix == "##") {
       write_word_piece();
+    } else if (model.kind == ScoredList) {
+      write_scored_list();
     } else if (model.kind == Unigram ||
                (model.kind == Bpe && model.byte_fallback && vocabulary_.find(space_marker))) {
       write_sentencepiece();
@@ -80,12 +82,25 @@ class GgufTokenizerWriter {
     set_flag("normalizer.strip_accents", step["strip_accents"].flag_or(lowercase));
   }
 
+  void write_scored_list() {
+    model_name_ = "plamo2";
+    write_scores();
+    if (!definition_.pre_tokenizers.empty()) {
+      result_.warnings.emplace_back("other engines will not cut text at runs of one character");
+    }
+  }
+
   void write_sentencepiece() {
     const bool unigram = definition_.model.kind == ModelOptions::Kind::Unigram;
     model_name_ = unigram ? "t5" : "llama";
     const JsonNode metaspace = find_step(definition_.pre_tokenizers, "Metaspace");
     set_flag("add_space_prefix", find_step(definition_.normalizers, "Prepend") ||
                                      (metaspace && prepend_scheme(metaspace) != "never"));
+    write_scores();
+    if (unigram) write_unigram_normalization();
+  }
+
+  void write_scores() {
     std::vector<double> scores(size_, -10000);
     for (Token token = 0; token < std::min<int64_t>(size_, vocabulary_.size()); ++token) {
       scores[token] = definition_.merges.empty() ? vocabulary_.score(token) : -1e9;
@@ -96,7 +111,6 @@ class GgufTokenizerWriter {
       if (merged < size_) scores[merged] = -static_cast<double>(rank);
     }
     set("scores", MetadataType::F32, std::move(scores));
-    if (unigram) write_unigram_normalization();
   }
 
   void write_unigram_normalization() {
