@@ -5,6 +5,8 @@
 
 #include "checkpoint/file_names.h"
 #include "checkpoint/gguf/reader.h"
+#include "checkpoint/gguf/scales.h"
+#include "checkpoint/packed/unpack.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/torch/reader.h"
 
@@ -56,6 +58,13 @@ Checkpoint open_folder(const std::filesystem::path& folder, const FileNames& wei
            held.begin()->first);
     }
   }
+  with_context(folder.string(), [&] { unpack_weights(checkpoint.tensors, folder); });
+  return checkpoint;
+}
+
+Checkpoint open_gguf(const std::filesystem::path& path, const CheckpointOptions& options) {
+  Checkpoint checkpoint = gguf::open(path, options);
+  with_context(path.string(), [&] { gguf::fold_scales(checkpoint.tensors); });
   return checkpoint;
 }
 
@@ -77,7 +86,7 @@ Checkpoint open_checkpoint(const std::filesystem::path& path, const CheckpointOp
     const bool belongs_to_folder = file == "config.json" || file.ends_with(".safetensors") ||
                                    file.starts_with("pytorch_model") || is_shard_index(file);
     return belongs_to_folder && !file.ends_with(".gguf") ? open_folder_by_file(path)
-                                                         : gguf::open(path, options);
+                                                         : open_gguf(path, options);
   }
   const FileNames files = folder_files(path);
   const FileNames weight_files = choose_weight_files(files);
@@ -85,7 +94,7 @@ Checkpoint open_checkpoint(const std::filesystem::path& path, const CheckpointOp
   if (!weight_files.empty() || models.empty()) return open_folder(path, weight_files);
   require(models.size() == 1, "{} holds several models; name one of {}", path.string(),
           list_text(models));
-  return gguf::open(path / models.front(), options);
+  return open_gguf(path / models.front(), options);
 }
 
 }  // namespace myna

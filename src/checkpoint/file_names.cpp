@@ -81,6 +81,13 @@ FileNames gguf_models_tagged(const FileNames& files, std::string_view tag) {
   return closest;
 }
 
+std::string gguf_tag(const std::string& file) {
+  const auto part = gguf::parse_part_name(file);
+  const std::string stem = part ? part->prefix : file.substr(0, file.rfind('.'));
+  const size_t start = stem.find_last_of("-./") + 1;
+  return stem.substr(lower_case_name(stem.substr(0, start)).ends_with("-ud-") ? start - 3 : start);
+}
+
 std::string list_text(const FileNames& files) {
   constexpr size_t shown = 30;
   std::string text;

@@ -25,6 +25,9 @@ FileNames gguf_models(const FileNames& files);
 /// word, only those, so that F16 does not select BF16.
 FileNames gguf_models_tagged(const FileNames& files, std::string_view tag);
 
+/// The tag in a GGUF file's name: its last word, as Q4_K_M or UD-Q4_K_XL.
+std::string gguf_tag(const std::string& file);
+
 /// The names for a message, shortened if they are many.
 std::string list_text(const FileNames& files);
 

@@ -2,6 +2,7 @@
 #include "checkpoint/hub.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "checkpoint/hub/cache.h"
@@ -91,7 +92,43 @@ class ModelLocator {
   hub::RepositoryCache cache_;
 };
 
+/// The names by which a repository's models might be in the cache.
+std::set<std::string> possible_names(const std::string& repository) {
+  const hub::RepositoryCache cache(repository);
+  std::set<std::string> names;
+  for (const std::string& commit : cache.commits()) {
+    const FileNames files = cache.present_files(commit);
+    if (std::binary_search(files.begin(), files.end(), "config.json") &&
+        !choose_weight_files(files).empty())
+      names.insert(repository);
+    for (const std::string& file : gguf_models(files))
+      names.insert(repository + ":" + gguf_tag(file));
+  }
+  return names;
+}
+
 }  // namespace
+
+std::vector<CachedModel> cached_models() {
+  constexpr std::string_view prefix = "models--";
+  std::set<std::string> names;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(hub::cache_root(), ignored)) {
+    std::string folder = entry.path().filename().string();
+    const size_t dashes = folder.find("--", prefix.size());
+    if (!folder.starts_with(prefix) || dashes == std::string::npos) continue;
+    names.merge(possible_names(folder.replace(dashes, 2, "/").substr(prefix.size())));
+  }
+  std::vector<CachedModel> models;
+  for (const std::string& name : names) {
+    try {
+      models.push_back({name, locate_model(name, {.offline = true})});
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "passing over {}: {}", name, error.what());
+    }
+  }
+  return models;
+}
 
 std::filesystem::path locate_model(std::string_view name, const HubOptions& options) {
   std::error_code ignored;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace myna {
 
@@ -21,11 +22,20 @@ struct HubOptions {
   bool offline = false;
   bool update = false;  ///< Asks the hub for a newer revision even if the cache holds the model.
   bool skip_weights = false;  ///< For a checkpoint folder, only the configuration and tokenizer.
+  /// May throw, which stops the download and keeps what has arrived.
   std::function<void(const DownloadProgress&)> on_progress;
 };
 
 /// A path that exists is returned as it is; `owner/name` or `owner/name:QUANT` is downloaded where
 /// the cache lacks it. The result suits `open_checkpoint`.
 std::filesystem::path locate_model(std::string_view name, const HubOptions& options = {});
+
+struct CachedModel {
+  std::string name;  ///< As `locate_model` takes it.
+  std::filesystem::path path;
+};
+
+/// The models that the cache holds whole, in the order of their names. Asks the hub nothing.
+std::vector<CachedModel> cached_models();
 
 }  // namespace myna

@@ -103,7 +103,7 @@ int info_command(CommandLine& line) {
 
   if (metadata || tensors) {
     require(!as_json, "--json applies only to the summary");
-    print_stored(open_checkpoint(model.locate()), metadata, tensors);
+    print_stored(open_checkpoint(model.locate(), model.options.weights.reading), metadata, tensors);
     return 0;
   }
   const Record record =

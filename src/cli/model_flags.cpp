@@ -2,37 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <cstdio>
 
 #include "base/error.h"
-#include "base/terminal.h"
+#include "cli/progress_meter.h"
+#include "cli/weight_flags.h"
 
 namespace myna {
 namespace {
-
-/// Redraws one line on a terminal; in a log, adds a line now and then.
-class DownloadMeter {
- public:
-  void operator()(const DownloadProgress& progress) {
-    const auto now = std::chrono::steady_clock::now();
-    const bool finished = progress.done_bytes == progress.total_bytes;
-    const auto pause = std::chrono::milliseconds(redraws_ ? 100 : 5000);
-    if (progress.file == file_ && (finished_ || (!finished && now - shown_ < pause))) return;
-    file_ = progress.file;
-    finished_ = finished;
-    shown_ = now;
-    fmt::print(stderr, "{}{}: {:.1f} of {:.1f} MB{}", redraws_ ? "\r\x1b[K" : "", printable(file_),
-               progress.done_bytes / 1e6, progress.total_bytes / 1e6,
-               redraws_ && !finished ? "" : "\n");
-  }
-
- private:
-  bool redraws_ = is_terminal(stderr);
-  std::string file_;
-  bool finished_ = false;
-  std::chrono::steady_clock::time_point shown_;
-};
 
 /// As llama.cpp writes it: KEY=TYPE:VALUE.
 void add_override(const std::string& text, Metadata& overrides) {
@@ -112,12 +88,15 @@ void ModelFlags::declare_loading(CommandLine& line) {
   line.option("--architecture NAME", options.architecture,
               "Use this architecture, whatever the checkpoint calls itself");
   declare_overrides(line, options.overrides);
+  declare_weight_flags(line, options.weights);
 }
 
 std::filesystem::path ModelFlags::locate() const {
   require(!name.empty(), "no model was named: give a GGUF file, a folder or a hub name with -m");
   HubOptions with_progress = hub;
-  with_progress.on_progress = DownloadMeter();
+  with_progress.on_progress = [meter = ProgressMeter()](const DownloadProgress& progress) mutable {
+    meter.show(progress.file, progress.done_bytes, progress.total_bytes);
+  };
   return locate_model(name, with_progress);
 }
 

@@ -31,7 +31,7 @@ int tokenize_command(CommandLine& line) {
           "give the text with one of -p, -f and --stdin");
 
   const std::filesystem::path path = model.locate();
-  const auto tokenizer = load_tokenizer(open_checkpoint(path));
+  const auto tokenizer = load_tokenizer(open_checkpoint(path, model.options.weights.reading));
   require(tokenizer != nullptr, "{} has no tokenizer", path.string());
   // A file keeps its final newline here.
   const std::string text =

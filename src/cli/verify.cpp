@@ -8,6 +8,7 @@
 #include "cli/engine_flags.h"
 #include "cli/record.h"
 #include "cli/verify/comparison.h"
+#include "model/weights/prepare.h"
 
 namespace myna::verify {
 namespace {
@@ -108,7 +109,7 @@ void for_each_prompt(const Flags& flags, const Checkpoint& checkpoint, const Rec
   std::optional<Runner> runner;
   for (const RecordedPrompt& prompt : recording.prompts) {
     options.context_length = static_cast<int>(prompt.tokens.size());
-    const Model model = load_model(checkpoint, options);
+    const Model model = load_prepared_model(checkpoint, options);
     if (!runner || model.depends_on_context) runner.emplace(model, *device, engine);
     visit(*runner, prompt);
   }
@@ -182,9 +183,10 @@ void print_text(const Model& model, const Verdict& verdict, const Limits& limits
 }
 
 int run(const Flags& flags) {
-  const Checkpoint checkpoint = open_checkpoint(flags.model.locate());
+  const Checkpoint checkpoint =
+      open_checkpoint(flags.model.locate(), flags.model.options.weights.reading);
   // Faults of myna's own come before the slow reference.
-  const Model model = load_model(checkpoint, flags.model.options);
+  const Model model = load_prepared_model(checkpoint, flags.model.options);
   const std::shared_ptr<const Tokenizer> tokenizer = load_tokenizer(checkpoint);
   const Recording recording = obtain_recording(flags, checkpoint);
   const Limits limits = choose_limits(flags, checkpoint);

@@ -2,13 +2,14 @@
 
 #include <map>
 
+#include "model/weights/prepare.h"
 #include "text/chat_template.h"
 
 namespace myna {
 
 LoadedModel load_model_files(const std::filesystem::path& path, const LoadOptions& options) {
-  const Checkpoint checkpoint = open_checkpoint(path);
-  LoadedModel loaded{.path = path, .model = load_model(checkpoint, options.model)};
+  const Checkpoint checkpoint = open_checkpoint(path, options.model.weights.reading);
+  LoadedModel loaded{.path = path, .model = load_prepared_model(checkpoint, options.model)};
   loaded.tokenizer = load_tokenizer(checkpoint);
   if (loaded.tokenizer) {
     const ChatTemplateSources sources = read_chat_template_sources(checkpoint, *loaded.tokenizer);

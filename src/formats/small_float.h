@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "formats/half.h"
+#include "formats/unaligned.h"
 
 namespace myna::formats {
 
@@ -21,6 +23,18 @@ constexpr uint16_t e4m3_as_scaled_f16(uint8_t bits) {
 
 inline float from_e4m3(uint8_t bits) {
   return from_f16(e4m3_as_scaled_f16(bits) | ((bits & 0x7f) == 0x7f ? 0x7c00 : 0)) * 256;
+}
+
+/// NVFP4's scale. The sign is ignored, and the code of NaN means zero.
+inline float from_unsigned_e4m3(uint8_t bits) {
+  return bits == 0x7f ? 0 : from_f16(e4m3_as_scaled_f16(bits & 0x7f)) * 256;
+}
+
+/// Writes one group of a SCALED_FP4 row. Byte i of `codes` holds values i and i + 8.
+inline void store_scaled_fp4(float scale, const std::byte* codes, int64_t group, std::byte* row) {
+  std::byte* block = row + group / 2 * 20;
+  store(block + group % 2 * 2, to_f16(scale / 2));
+  std::memcpy(block + 4 + group % 2 * 8, codes, 8);
 }
 
 /// Rounds to nearest, ties to even, and saturates.

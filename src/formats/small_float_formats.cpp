@@ -71,10 +71,8 @@ struct Nvfp4Block {
                                     .codebook = doubled_e2m1.data()};
   static constexpr BitField codes{.offset = 4, .count = 64, .width = 4, .run = 8};
 
-  /// Halved, for the doubled codebook. The sign is ignored, and the code of NaN means zero.
-  static float scale_of(int code) {
-    return code == 0x7f ? 0 : from_f16(e4m3_as_scaled_f16(code & 0x7f)) * 128;
-  }
+  /// Halved, for the doubled codebook.
+  static float scale_of(int code) { return from_unsigned_e4m3(code) / 2; }
 
   static void unpack(const uint8_t* block, const IntegerRun& run) {
     for (int i = 0; i < 4; ++i) run.scales[i] = to_f16(scale_of(block[i]));

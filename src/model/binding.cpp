@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "model/lua_values.h"
+#include "model/weights/adapters.h"
 
 namespace myna {
 namespace {
@@ -41,6 +42,7 @@ Binding::Binding(Sandbox& sandbox, Model& model, const Checkpoint& checkpoint)
     : sandbox_(sandbox), model_(model) {
   define_tensor_functions(*this, checkpoint);
   define_graph_functions(*this);
+  define_adapter_functions(*this);
 }
 
 void Binding::define(const char* name, Sandbox::Native function) {

@@ -9,6 +9,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "graph/program.h"
+#include "model/weights/weight_options.h"
 
 namespace myna {
 
@@ -34,6 +35,8 @@ struct ModelOptions {
   /// GGUF keys that take the place of those of either kind of checkpoint. In a key, "*." at the
   /// start stands for the architecture's name.
   Metadata overrides;
+  /// Applied by `load_prepared_model`, not by `load_model`.
+  WeightOptions weights;
 };
 
 /// How the entry point "embed" is used. Its one result has a row for each of `Batch::spans`, which

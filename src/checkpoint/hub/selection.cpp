@@ -77,6 +77,11 @@ Selection select_default(const FileNames& listed, const ModelName& name, bool sk
     }
     return select_gguf(models.front());
   }
+  for (const char* adapter : {"adapter_model.safetensors", "adapter_model.bin"}) {
+    if (weights.empty() && lists(listed, "adapter_config.json") && lists(listed, adapter)) {
+      return {{"adapter_config.json", adapter}};
+    }
+  }
   Selection selection = select_folder(listed, skip_weights ? FileNames{} : weights);
   if (skip_weights ? selection.files.empty() : weights.empty()) {
     fail(ErrorKind::NotFound,

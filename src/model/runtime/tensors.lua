@@ -1,5 +1,6 @@
 -- Finds the tensors that a file names, in either kind of checkpoint, and keeps count of those used.
 local checks = require "checks"
+local merge_adapter = require "adapters"
 local values = require "values"
 
 -- Tensors that show weights to be packed by a library of their own.
@@ -76,6 +77,7 @@ function Tensors:find(name, place, scope)
   local gguf_names = checks.list(source.gguf or name)
   if self.options.is_gguf then
     found.weight, found.bias = self:find_pair(found, { place.gguf_prefix }, gguf_names)
+    merge_adapter(self, found, source, place, scope)
   else
     found.weight, found.bias = self:find_converted(found, source, place, scope)
   end
