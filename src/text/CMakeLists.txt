@@ -3,6 +3,7 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(SIMDJSON REQUIRED IMPORTED_TARGET simdjson)
 myna_layer(text LINKS myna_checkpoint PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::SIMDJSON)
 myna_embed(myna_text tokenizer_data_files ${CMAKE_CURRENT_SOURCE_DIR}/tokenizer/data *.json)
+myna_embed(myna_text built_in_reply_formats ${PROJECT_SOURCE_DIR}/architectures/replies *.json)
 
 if(MYNA_TESTS)
   add_executable(render_chats ${PROJECT_SOURCE_DIR}/tests/chat/render_chats.cpp)

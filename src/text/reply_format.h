@@ -20,8 +20,8 @@ namespace myna {
 
 namespace reply {
 class Constraint;
+class Dialect;
 class Reader;
-struct Dialect;
 struct Plan;
 }  // namespace reply
 
@@ -52,7 +52,8 @@ class ReplyParser {
 
  private:
   friend class ReplyPlan;
-  explicit ReplyParser(std::unique_ptr<reply::Reader> reader);
+  explicit ReplyParser(std::shared_ptr<const reply::Plan> plan);
+  std::shared_ptr<const reply::Plan> plan_;
   std::unique_ptr<reply::Reader> reader_;
 };
 
@@ -69,7 +70,7 @@ class ReplyConstraint {
 
  private:
   friend class ReplyPlan;
-  explicit ReplyConstraint(std::unique_ptr<reply::Constraint> constraint);
+  explicit ReplyConstraint(std::shared_ptr<const reply::Plan> plan);
   std::unique_ptr<reply::Constraint> constraint_;
 };
 
@@ -99,7 +100,7 @@ class ReplyPlan {
   ReplyParser make_parser() const;
   /// Absent if the reply is free.
   std::optional<ReplyConstraint> make_constraint() const;
-  /// The keywords of the tools' schemas that arguments may break, each after its tool's name.
+  /// The keywords of the tools' schemas that arguments may break.
   const std::vector<std::string>& unenforced() const;
 
  private:
@@ -125,6 +126,8 @@ class ReplyFormat {
 
   /// As `ChatTemplate::render`, but writes out the tools, calls and results that it would drop.
   MarkedText render(const Json& messages, const ChatOptions& options = {}) const;
+  /// Goes on to the point where the answer's own first token is next, with no reasoning before it.
+  MarkedText render_for_answer(const Json& messages) const;
 
   /// The prompt tells whether the reply starts inside its reasoning. A faulty schema or an unknown
   /// `only_tool` is an InvalidInput error.

@@ -175,7 +175,7 @@ Value shape_messages(const Value& messages, const Habits& habits, Repair repair)
 }
 
 Value shape_tools(const Value& tools, Repair repair) {
-  if (!tools.is_true()) return Value::none();
+  if (!tools.is_true()) return repair == Repair::None ? Value::none() : make_input(Kind::List);
   require(tools.is_list(), "tools must be an array, not {}", tools.type_name());
   for (const Value& tool : tools.list()) {
     require(tool.is(Kind::Dict), "a tool must be an object, not {}", tool.type_name());

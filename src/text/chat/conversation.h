@@ -25,7 +25,7 @@ struct Habits {
 /// before it.
 enum class Repair {
   None,
-  FillAbsentFields,     ///< Content, the names of tool results, descriptions and parameters.
+  FillAbsentFields,     ///< Content, the names of tool results, tools and their fields.
   DropSecondReasoning,  ///< gpt-oss takes the content of a call turn as its reasoning.
   ShortenCallIds,       ///< Mistral's templates insist on nine characters.
 };

@@ -110,6 +110,7 @@ ChatTemplateSources read_chat_template_sources(const Checkpoint& checkpoint,
   } else {
     chat::read_folder(checkpoint.path, sources);
   }
+  sources.templates.erase("systemone");  // A decision model's prompt, which takes no messages.
   chat::add_tokenizer_names(tokenizer, sources.special_tokens);
   const auto is_blank = [](const auto& entry) { return entry.second.empty(); };
   std::erase_if(sources.templates, is_blank);
