@@ -7,6 +7,7 @@ return architecture {
   classes = {
     "Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration", "Qwen35ForCausalLM", "Qwen3_5Model",
   },
+  variants = { clef = function(m) return m:has "hidden_norm" end }, -- See decisions/clef.lua.
   extends = { decoder, rotary.partial, delta_net.family },
   defaults = { rope_sections = { 11, 11, 10, 0 } },
 
