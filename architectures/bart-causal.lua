@@ -8,6 +8,8 @@ return architecture {
     "PegasusForCausalLM", "WhisperForCausalLM", "XGLMForCausalLM", "BioGptForCausalLM",
   },
   extends = { fairseq.family },
+  -- With no source to attend to, those parts go unused.
+  ignores = { "add_cross_attention" },
   skips = { "*.encoder_attn*" },
 
   forward = fairseq.decoder(),

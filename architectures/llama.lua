@@ -29,7 +29,7 @@ return architecture {
     "LlavaForConditionalGeneration", "LlavaNextForConditionalGeneration", "LlavaLlamaForCausalLM",
     "LlavaMistralForCausalLM", "LlamaModel", "MistralModel", "MixtralModel", "LLaMAForCausalLM",
     "LlaMAForCausalLM", "llamaForCausalLM", "LlamaForConditionalGeneration", "LLAMA", "LLaMA",
-    "LLaMAModel",
+    "LLaMAModel", "InternLM3ForCausalLM",
   },
   look_alikes = {
     LlamaForCausalLMEagle3 = "it drafts from another model's states",
@@ -38,7 +38,6 @@ return architecture {
     LLaDAModelLM = "it is bidirectional, and generates by diffusion",
     BitLlamaForCausalLM = "it rounds its weights and activations as it runs",
     MobileLLMForCausalLM = "it may run each layer twice",
-    MiniCPMForCausalLM = "it scales the embedding, each branch and the logits",
     PicoDecoderHF = "its settings, tensor names and RoPE pairs are its own",
   },
   extends = {

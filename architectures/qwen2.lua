@@ -6,10 +6,6 @@ return architecture {
   name = "qwen2",
   classes = { "Qwen2ForCausalLM", "Qwen2Model", "LlavaQwen2ForCausalLM", "LlavaQwenForCausalLM" },
   look_alikes = {
-    QWenLMHeadModel = "the first Qwen has other tensors, and rescales long contexts as it runs",
-    QWenForCausalLM = "another name for the first Qwen",
-    QwenForCausalLM = "another name for the first Qwen",
-    QwenLMHeadModel = "another name for the first Qwen",
     CambrianQwenForCausalLM = "it has further modules between its layers",
     DreamModel = "it is bidirectional, and generates by diffusion",
   },

@@ -34,6 +34,10 @@ local function vector(name) return { name, view = views.flat } end
 return architecture {
   name = "rwkv4",
   classes = { "RwkvForCausalLM" },
+  look_alikes = {
+    RWKV6ForCausalLM = "from version 5 on, each head's state is a matrix",
+    RWKV7ForCausalLM = "from version 5 on, each head's state is a matrix",
+  },
   extends = { decoder },
   settings = {
     context_length = setting.count("context_length", "context_length"),

@@ -1,4 +1,5 @@
 BartForConditionalGeneration:
+  real_weights: [facebook/bart-base]
   base: &sizes
     {decoder_layers: 3, decoder_attention_heads: 2, encoder_ffn_dim: 40, decoder_ffn_dim: 48,
      decoder_start_token_id: 2, gguf: false}
