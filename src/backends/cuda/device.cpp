@@ -36,7 +36,7 @@ class CudaDevice final : public Device {
     hardware_ = {card.multiProcessorCount, static_cast<int>(card.sharedMemPerBlockOptin),
                  code.ptxVersion >= 90, code.ptxVersion >= 90};
 #ifdef MYNA_BUILT_WITH_WARPGROUPS
-    hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90;
+    hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90 && tuning("WG", 1);
 #endif
     hardware_.shared_bytes = tuning("SHARED", hardware_.shared_bytes);
   }

@@ -9,12 +9,6 @@
 namespace myna::cuda {
 namespace {
 
-int64_t bytes_of(const std::vector<Region>& regions) {
-  int64_t bytes = 0;
-  for (const Region& region : regions) bytes += region.bytes;
-  return bytes;
-}
-
 void point_stamps(std::span<const Launch> launches, void* stamps, cudaStream_t stream) {
   std::set<const void*> symbols = {launch_of(Finish{}, {}).stamps_symbol};
   for (const Launch& launch : launches) symbols.insert(launch.stamps_symbol);

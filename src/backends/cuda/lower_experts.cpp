@@ -33,7 +33,7 @@ class ExpertsLowering {
     if (!is_packed(lowering_, node_)) return emit_exact();
     // While few rows share an expert, sorting them costs more than it saves.
     const bool few = rows_ <= tuning("EXPERT_ROWS", 8);
-    few || !lowering_.hardware.has_warpgroups ? emit_streamed() : emit_tiled();
+    few ? emit_streamed() : emit_tiled();
   }
 
  private:

@@ -12,8 +12,7 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
   const ValueId x = linear.inputs[op::Linear::X];
   const Matrix& first = projections.items[0].matrix;
   const int lines = lines_of(linear), rows = lowering.rows(x) * lines;
-  const bool tiled = first.floats == nullptr && lowering.hardware.has_warpgroups &&
-                     rows > tuning("STREAM_ROWS", 2);
+  const bool tiled = first.floats == nullptr && rows > tuning("STREAM_ROWS", 2);
   const auto define_outputs = [&] {
     for (size_t i = 0; i < targets.size(); ++i) {
       Output& output = projections.outputs[i];

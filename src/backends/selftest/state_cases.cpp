@@ -22,7 +22,19 @@ struct AttentionShape {
   bool constant_bias = false;
   bool row_bias = false;
   bool latent = false;  ///< The values are the start of the keys.
+  bool coarse = false;  ///< Keys and values that Q4_0 holds exactly, since its encoders may differ.
 };
+
+/// Sixteen levels, with the lowest at the start of each block.
+ValueId coarsened(CaseBuilder& g, ValueId x) {
+  std::vector<float> highest(g.node(x).shape.back(), 7);
+  for (size_t i = 0; i < highest.size(); i += 32) highest[i] = -8;
+  const ValueId levels = g.apply(
+      Function::Max,
+      {g.apply(Function::Floor, {g.apply(Function::Multiply, {x, g.real(4)})}), g.real(-7)});
+  const ValueId limits = g.constant(tensor_from_floats({std::ssize(highest)}, highest));
+  return g.apply(Function::Multiply, {g.apply(Function::Min, {levels, limits}), g.real(0.25F)});
+}
 
 Values attend(CaseBuilder& g, const AttentionShape& shape) {
   const PagePool pool{shape.mode == Mode::Cross ? Timeline::Source : Timeline::Own, shape.window};
@@ -31,10 +43,13 @@ Values attend(CaseBuilder& g, const AttentionShape& shape) {
       g.apply(Function::Sin, {g.apply(Function::Multiply, {g.positions(), g.real(0.375F)})});
   const ValueId key = g.apply(Function::Add, {g.rows({shape.cache_heads, shape.key_size}),
                                               g.apply(Function::Floor, {drift})});
-  const int keys = g.cached(key, Cache::Role::Keys, pool);
-  const int values = shape.latent ? keys
-                                  : g.cached(g.rows({shape.cache_heads, shape.value_size}),
-                                             Cache::Role::Values, pool);
+  const auto cached = [&](ValueId x, Cache::Role role) {
+    return g.cached(shape.coarse ? coarsened(g, x) : x, role, pool);
+  };
+  const int keys = cached(key, Cache::Role::Keys);
+  const int values =
+      shape.latent ? keys
+                   : cached(g.rows({shape.cache_heads, shape.value_size}), Cache::Role::Values);
   GraphBuilder::AttentionInputs inputs{.query = g.rows({shape.heads, shape.key_size}, 1.5F),
                                        .value_size = shape.value_size};
   if (shape.sinks) inputs.sinks = g.random({shape.heads}, 2, 2);
@@ -55,7 +70,7 @@ void add_attention_cases(std::vector<Case>& cases) {
   };
   for (const TensorType type :
        {TensorType::F32, TensorType::F16, TensorType::BF16, TensorType::Q8_0, TensorType::Q4_0}) {
-    add("grouped", {}, type);
+    add("grouped", {.coarse = type == TensorType::Q4_0}, type);
   }
   add("heads of 128", {.heads = 8, .key_size = 128, .value_size = 128});
   add("heads of 256", {.heads = 3, .cache_heads = 1, .key_size = 256, .value_size = 256});
@@ -65,6 +80,8 @@ void add_attention_cases(std::vector<Case>& cases) {
   add("long", {.heads = 2, .cache_heads = 1}, TensorType::F16, {300, 4, 600});
   add("long window", {.heads = 2, .cache_heads = 1, .window = 150}, TensorType::F16, {600});
   add("window", {.window = 9});
+  add("large group, long", {.heads = 11, .cache_heads = 1, .sinks = true}, TensorType::F16,
+      {4, 420});
   add("soft cap and sinks", {.soft_cap = 2, .sinks = true});
   add("slopes", {.slopes = true});
   add("bias for each token", {.row_bias = true});

@@ -31,6 +31,12 @@ struct Region {
   int64_t bytes = 0;
 };
 
+inline int64_t bytes_of(const std::vector<Region>& regions) {
+  int64_t bytes = 0;
+  for (const Region& region : regions) bytes += region.bytes;
+  return bytes;
+}
+
 /// Weights that a kernel brings into the L2 cache for later ones, while memory would be idle.
 struct Ahead {
   static constexpr int most = 3;

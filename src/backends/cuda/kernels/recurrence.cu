@@ -1,20 +1,12 @@
-// The selective scan and the delta rule. The state stays in registers for the whole step: a team of
-// lanes holds each column, and a block takes columns that share their keys. Tokens pass through
-// shared memory in chunks, the next chunk's loads being in flight while this one is used.
-#include "backends/cuda/kernels/expression.cuh"
-#include "backends/cuda/kernels/recurrences.h"
+// The scan and the delta rule, token by token. The state stays in registers for the whole step: a
+// team of lanes holds each column, and a block takes columns that share their keys. Tokens pass
+// through shared memory in chunks, the next chunk's loads being in flight while this one is used.
+#include "backends/cuda/kernels/recurrences.cuh"
 
 namespace myna::cuda {
 namespace {
 
 constexpr int recurrence_threads = 256;
-
-__device__ __forceinline__ float scalar_of(const HeadScalar& scalar, float x, int head) {
-  if (scalar.bias) x += scalar.bias[head];
-  if (scalar.kind == HeadScalar::Kind::Sigmoid) x = sigmoid(x);
-  if (scalar.kind == HeadScalar::Kind::Softplus) x = real_function(Function::Softplus, x, 0, 0);
-  return scalar.factor ? x * scalar.factor[head] : x;
-}
 
 /// A lane's part of a vector of the state's size.
 template <int lanes, int fours>

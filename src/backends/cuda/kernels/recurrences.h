@@ -61,4 +61,14 @@ struct Recurrence {
 };
 Launch launch_of(const Recurrence& recurrence, const Hardware& hardware);
 
+/// The form for prompts. Runs twice: to prepare a record for each chunk, and to go through them.
+struct ChunkedRecurrence {
+  Recurrence recurrence;
+  std::byte* records = nullptr;  ///< `chunk_record_bytes` of them.
+  bool prepares = false;
+};
+bool suits_chunks(const Recurrence& recurrence, const Hardware& hardware);
+int64_t chunk_record_bytes(const Recurrence& recurrence);
+Launch launch_of(const ChunkedRecurrence& task, const Hardware& hardware);
+
 }  // namespace myna::cuda

@@ -20,7 +20,8 @@ __device__ __forceinline__ void route(const Router& router, int row, int used, I
   for (int first = lane; first < router.experts; first += 8 * warp_lanes) {
     float own[8];
 #pragma unroll
-    for (int i = 0; i < 8; ++i) own[i] = logits[min(first + i * warp_lanes, router.experts - 1)];
+    for (int i = 0; i < 8; ++i)
+      own[i] = __ldcg(logits + min(first + i * warp_lanes, router.experts - 1));
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       keys[first + i * warp_lanes] = fmaxf(own[i], -INFINITY);

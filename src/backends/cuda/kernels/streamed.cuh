@@ -347,9 +347,11 @@ struct SideBySide {
 
 /// The fewest tiles a thread block may take so that `blocks_with(tiles)` blocks all run at once.
 template <class Count>
-int tiles_to_fill(const Hardware& hardware, int rows, int most, Count blocks_with) {
-  const int resident = rows == 1 ? hardware.multiprocessors * tuning("RESIDENT", 1)
-                                 : 2 * hardware.multiprocessors / rows;
+int tiles_to_fill(const Hardware& hardware, int rows, int64_t bytes, int most, Count blocks_with) {
+  // A long product gains more from the whole of each multiprocessor than from sharing it.
+  const bool shares =
+      rows == 1 && hardware.overlaps_launches && bytes < int64_t{tuning("LONG_MB", 20)} << 20;
+  const int resident = hardware.multiprocessors * (shares ? 1 : 2) / rows;
   int tiles = 1;
   while (tiles < most && blocks_with(tiles) > resident) ++tiles;
   return tiles;

@@ -51,9 +51,17 @@ __global__ void __launch_bounds__(threads, 2)
   // The router's kernel comes between this one and whichever made the input.
   if (product.has_early_input) input.load_row(product.x.row(row), stack.columns);
 
-  take_turn();
   const Choices choices(product.routing, shared + layout.bytes);
+#ifdef DRY  // TUNING
+#pragma unroll 1
+  for (int pass = layout.run < 0; pass < 2; ++pass) {
+    if (pass) take_turn();
+    choices.find(product.routing, stack.count, row, false);
+  }
+#else
+  take_turn();
   choices.find(product.routing, stack.count, row, false);
+#endif
   MARK(1);
   if (is_routed) {
     expert = __shfl_sync(all_lanes, max(choices.experts[choice], 0), 0);
@@ -188,15 +196,18 @@ Launch launch_of(const StreamedHidden& product, const Hardware& hardware) {
     return product.routing.used * divide_up(stack.tiles(), tiles) +
            divide_up(product.shared[0].matrix.tiles(), tiles);
   };
-  const Layout layout({.parts = product.arguments,
-                       .tiles = tiles_to_fill(hardware, product.rows, most_tiles, blocks_with),
-                       .blocks = stack.blocks(),
-                       .last_blocks = stack.blocks(),
-                       .input_blocks = stack.blocks(),
-                       .block_bytes = largest_block({product.routed[0], product.routed[1],
-                                                     product.shared[0], product.shared[1]}),
-                       .norm = product.norm.scale != nullptr},
-                      hardware);
+  const Layout layout(
+      {.parts = product.arguments,
+       .tiles = tiles_to_fill(hardware, product.rows,
+                              stack.region().bytes * product.routing.used * product.arguments,
+                              most_tiles, blocks_with),
+       .blocks = stack.blocks(),
+       .last_blocks = stack.blocks(),
+       .input_blocks = stack.blocks(),
+       .block_bytes = largest_block(
+           {product.routed[0], product.routed[1], product.shared[0], product.shared[1]}),
+       .norm = product.norm.scale != nullptr},
+      hardware);
   return make_launch("experts, streamed hidden", streamed_hidden,
                      Task<StreamedHidden>{product, layout},
                      dim3(blocks_with(layout.tiles), product.rows), threads,
@@ -209,15 +220,15 @@ Launch launch_of(const StreamedMix& product, const Hardware& hardware) {
   const int parts = product.routing.used + has_shared;
   const int last_blocks = (has_shared ? product.shared.matrix : stack).blocks();
   const auto blocks_with = [&](int tiles) { return divide_up(stack.tiles(), tiles); };
-  const Layout layout(
-      {.parts = parts,
-       .tiles = tiles_to_fill(hardware, product.rows, std::max(128 / parts, 1), blocks_with),
-       .blocks = stack.blocks(),
-       .last_blocks = last_blocks,
-       .input_blocks = (parts - 1) * stack.blocks() + last_blocks,
-       .block_bytes = largest_block({product.routed, product.shared}),
-       .norm = false},
-      hardware);
+  const Layout layout({.parts = parts,
+                       .tiles = tiles_to_fill(hardware, product.rows, stack.region().bytes * parts,
+                                              std::max(128 / parts, 1), blocks_with),
+                       .blocks = stack.blocks(),
+                       .last_blocks = last_blocks,
+                       .input_blocks = (parts - 1) * stack.blocks() + last_blocks,
+                       .block_bytes = largest_block({product.routed, product.shared}),
+                       .norm = false},
+                      hardware);
   return make_launch("experts, streamed mix", streamed_mix, Task<StreamedMix>{product, layout},
                      dim3(blocks_with(layout.tiles), product.rows), threads,
                      layout.bytes + product.routing.used * 8);

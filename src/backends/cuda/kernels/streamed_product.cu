@@ -69,14 +69,16 @@ Launch launch_of(const StreamedProduct& product, const Hardware& hardware) {
     return blocks;
   };
   const int blocks = projections.items[0].matrix.blocks();
-  const Layout layout({.parts = projections.activated ? projections.count : 1,
-                       .tiles = tiles_to_fill(hardware, product.rows, most_tiles, blocks_with),
-                       .blocks = blocks,
-                       .last_blocks = blocks,
-                       .input_blocks = blocks,
-                       .block_bytes = projections.largest_block(),
-                       .norm = product.norm.scale != nullptr},
-                      hardware);
+  const Layout layout(
+      {.parts = projections.activated ? projections.count : 1,
+       .tiles = tiles_to_fill(hardware, product.rows, bytes_of(projections.regions()), most_tiles,
+                              blocks_with),
+       .blocks = blocks,
+       .last_blocks = blocks,
+       .input_blocks = blocks,
+       .block_bytes = projections.largest_block(),
+       .norm = product.norm.scale != nullptr},
+      hardware);
   Launch launch =
       make_launch("linear, streamed", streamed_product, Task<StreamedProduct>{product, layout},
                   dim3(product.rows, blocks_with(layout.tiles)), threads, layout.bytes);

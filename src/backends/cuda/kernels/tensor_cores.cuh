@@ -9,6 +9,11 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+/// Swizzled rows repeat every 1024 bytes, and must start on such a boundary.
+__device__ __forceinline__ std::byte* align_for_swizzle(std::byte* shared) {
+  return shared + (0 - shared_address(shared)) % 1024;
+}
+
 /// sums [16, 8] += a [16, 16] * b [16, 8]
 __device__ __forceinline__ void multiply_add(float* sums, const uint32_t (&a)[4], uint32_t b0,
                                              uint32_t b1) {
@@ -57,6 +62,15 @@ __device__ __forceinline__ void start_copy(void* to, const void* from, bool pres
                : "memory");
 #else
   *static_cast<uint4*>(to) = present ? *static_cast<const uint4*>(from) : uint4{};
+#endif
+}
+
+__device__ __forceinline__ void start_copy(float* to, const float* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+#else
+  *to = *from;
 #endif
 }
 

@@ -1,22 +1,15 @@
-// Products of many rows on Hopper. A thread block multiplies 128 matrix rows by up to 128 input
+// Products of several rows. A thread block multiplies 128 matrix rows by up to 128 input
 // rows. Weights go from global memory through registers, where they are decoded, straight into the
-// warpgroup instruction, so they are never stored as F16. Inputs arrive by bulk copies.
+// tensor cores, so they are never stored as F16.
 //
-// Two blocks share a multiprocessor. Of their four warpgroups some decode, or write results, while
+// Two blocks share a multiprocessor. Of their warps some decode, or write results, while
 // others keep the tensor cores busy. Where that leaves too few blocks, a cluster splits the columns
 // and adds its parts, in a fixed order, through shared memory.
 #include "backends/cuda/kernels/expression.cuh"
-#include "backends/cuda/kernels/matrix.cuh"
-#include "backends/cuda/kernels/products.h"
-#include "backends/cuda/kernels/warpgroup.cuh"
+#include "backends/cuda/kernels/tiled.cuh"
 
 namespace myna::cuda {
 namespace {
-
-constexpr int tiled_warps = 8;
-constexpr int tiled_threads = tiled_warps * warp_lanes;
-constexpr int tile_width = tiled_warps * tile_rows;
-constexpr int staged_row_bytes = 128;
 
 constexpr int stages_for(int height) { return height == 16 ? 8 : 6; }
 
@@ -38,158 +31,6 @@ MYNA_ANYWHERE int blocks_across(const Projections& projections, int output) {
   const int width = projections.items[output].matrix.rows;
   return divide_up(projections.outputs[output].staged.data ? round_up(width, block_columns) : width,
                    outputs_in_block(projections));
-}
-
-#ifdef MYNA_WARPGROUPS
-
-// Two ways for a warp to get its weights. `read` calls `use(index, quarter)` four times with the
-// values of a block, after which there are `left` more.
-
-/// Leaves shared memory to the inputs.
-class RegisterWeights {
- public:
-  __device__ __forceinline__ RegisterWeights(const RingShape&, std::byte*, const Encoding& encoding,
-                                             const std::byte* first, int blocks) {
-    reader_.start(encoding, first);
-    prefetch_for_warp(first, min(blocks, ahead) * encoding.block_bytes);
-  }
-
-  template <Codes codes, class Use>
-  __device__ __forceinline__ void read(const Encoding& encoding, int left, ScaleExchange& exchange,
-                                       Use use) {
-    if (left >= ahead)
-      prefetch_for_warp(reader_.block() + ahead * encoding.block_bytes, encoding.block_bytes);
-    if constexpr (codes != Codes::Halves) exchange.share<codes>(encoding, reader_.scales());
-    reader_.read<codes>(encoding, encoding.block_bytes, left > 0, [&](int index, Quarter& quarter) {
-      if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
-      use(index, quarter);
-    });
-  }
-
- private:
-  static constexpr int ahead = 2;
-  BlockReader reader_;
-};
-
-class RingWeights {
- public:
-  __device__ __forceinline__ RingWeights(const RingShape& shape, std::byte* memory,
-                                         const Encoding& encoding, const std::byte* first,
-                                         int blocks)
-      : ring_(shape, memory), next_(first) {
-#pragma unroll 1
-    for (int i = 0; i < min(blocks, ring_.depth()); ++i) request(encoding);
-  }
-
-  template <Codes codes, class Use>
-  __device__ __forceinline__ void read(const Encoding& encoding, int left, ScaleExchange& exchange,
-                                       Use use) {
-    const std::byte* block = ring_.take();
-    if constexpr (codes != Codes::Halves) {
-      ScaleRecord record;
-      record.load(encoding, block + encoding.records_offset(), lane_index());
-      exchange.share<codes>(encoding, record);
-    }
-    read_block<codes>(encoding, block, [&](int index, Quarter& quarter) {
-      if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
-      use(index, quarter);
-    });
-    if (left >= ring_.depth()) request(encoding);
-  }
-
- private:
-  __device__ __forceinline__ void request(const Encoding& encoding) {
-    ring_.request(next_, encoding.block_bytes);
-    next_ += encoding.block_bytes;
-  }
-
-  BlockRing ring_;
-  const std::byte* next_;
-};
-
-/// A ring of quarters of the input in shared memory, which the block's first thread fills.
-template <int height, int stages>
-class InputRing {
- public:
-  struct Barriers {
-    PhaseBarrier filled[stages], emptied[stages];
-  };
-
-  __device__ __forceinline__ InputRing(std::byte* memory, Barriers& barriers, const Staged& x,
-                                       const RowGroup& rows, int first_block, int blocks)
-      : memory_(memory),
-        barriers_(barriers),
-        source_(x.data + (int64_t{first_block} * 4 * x.rows + rows.first) * 64),
-        source_stride_(x.rows * 64),
-        bytes_(round_up(rows.count, 8) * staged_row_bytes),
-        quarters_(blocks * 4) {}
-
-  static __device__ __forceinline__ void initialize(Barriers& barriers) {
-    if (threadIdx.x >= stages) return;
-    barriers.filled[threadIdx.x].initialize(1);
-    barriers.emptied[threadIdx.x].initialize(tiled_warps);
-    publish_shared_memory();
-  }
-
-  __device__ __forceinline__ void start() {
-    if (threadIdx.x == 0) {
-      for (int quarter = 0; quarter < min(stages, quarters_); ++quarter) fill(quarter);
-    }
-    __syncwarp();
-  }
-
-  __device__ __forceinline__ uint64_t acquire(unsigned quarter) {
-    barriers_.filled[quarter % stages].wait(quarter / stages);
-    return describe_rows(stage(quarter));
-  }
-
-  /// Refills lag behind, so that the first warp seldom has to wait for the others.
-  __device__ __forceinline__ void release(unsigned quarter) {
-    constexpr int lag = 2;
-    if (lane_index() == 0) barriers_.emptied[quarter % stages].arrive();
-    if (threadIdx.x == 0 && quarter >= lag && quarter - lag + stages < quarters_) {
-      barriers_.emptied[(quarter - lag) % stages].wait((quarter - lag) / stages);
-      fill(quarter - lag + stages);
-    }
-    __syncwarp();
-  }
-
- private:
-  __device__ __forceinline__ std::byte* stage(unsigned quarter) const {
-    return memory_ + quarter % stages * (height * staged_row_bytes);
-  }
-
-  __device__ __forceinline__ void fill(unsigned quarter) {
-    barriers_.filled[quarter % stages].arrive_and_expect(bytes_);
-    barriers_.filled[quarter % stages].copy(stage(quarter),
-                                            source_ + int64_t{source_stride_} * quarter, bytes_);
-  }
-
-  std::byte* memory_;
-  Barriers& barriers_;
-  const uint16_t* source_;
-  int source_stride_, bytes_, quarters_;
-};
-
-template <int height>
-__device__ __forceinline__ void multiply_quarter(float (&sums)[height / 2], Quarter& quarter,
-                                                 uint64_t inputs, bool half_full) {
-  const auto for_steps = [&](auto multiply) {
-    pin(sums);
-    begin_products();
-#pragma unroll
-    for (int step = 0; step < 4; ++step) multiply(quarter[step], inputs + 2 * step);
-    finish_products();
-    pin(sums);
-  };
-  pin(quarter);
-  if constexpr (height == 16) {
-    for_steps([&](const auto& a, uint64_t b) { multiply_16(sums, a, b); });
-  } else if (height == 64 || half_full) {
-    for_steps([&](const auto& a, uint64_t b) { multiply_64(sums, a, b); });
-  } else if constexpr (height == 128) {
-    for_steps([&](const auto& a, uint64_t b) { multiply_128(sums, a, b); });
-  }
 }
 
 /// The padding spreads the lanes that write a column over the banks.
@@ -245,12 +86,8 @@ __device__ __forceinline__ void write_results(const Projections& projections, in
   }
 }
 
-#endif
-
 template <int height, int stages>
-__global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
-    tiled_product([[maybe_unused]] const __grid_constant__ TiledTask task) {
-#ifdef MYNA_WARPGROUPS
+__device__ __forceinline__ void multiply_tile(const TiledTask& task) {
   const TiledProduct& product = task.product;
   using Ring = InputRing<height, stages>;
   extern __shared__ __align__(16) std::byte shared[];
@@ -277,7 +114,7 @@ __global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
   const int first_block = blockIdx.z * matrix.blocks() / gridDim.z;
   const int blocks = (blockIdx.z + 1) * matrix.blocks() / gridDim.z - first_block;
   std::byte* memory = align_for_swizzle(shared);
-  std::conditional_t<height == 128, RegisterWeights, RingWeights> weights(
+  TiledWeights<height> weights(
       task.ring, memory + stages * height * staged_row_bytes + warp * task.ring.warp_bytes(),
       encoding, matrix.tile(rows.expert, tile) + first_block * encoding.block_bytes, blocks);
   Ring ring(memory, barriers, product.x, rows, first_block, blocks);
@@ -293,8 +130,7 @@ __global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
     for (int block = 0; block < blocks; ++block) {
       weights.template read<decltype(kind)::codes>(
           known, blocks - block - 1, exchanges[warp], [&](int index, Quarter& quarter) {
-            multiply_quarter<height>(sums, quarter, ring.acquire(block * 4 + index),
-                                     rows.count <= 64);
+            multiply_quarter<height>(sums, quarter, ring.acquire(block * 4 + index), rows.count);
             ring.release(block * 4 + index);
           });
     }
@@ -316,7 +152,12 @@ __global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
   // No block may leave while another still reads its memory.
   if (gridDim.z > 1) synchronize_cluster();
   MARK_END(5);
-#endif
+}
+
+template <int height, int stages>
+__global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
+    tiled_product([[maybe_unused]] const __grid_constant__ TiledTask task) {
+  if constexpr (height <= greatest_height) multiply_tile<height, stages>(task);
 }
 
 template <int height>
@@ -327,7 +168,7 @@ Launch launch_with_height(const TiledProduct& product, dim3 grid, const Hardware
   const int room =
       hardware.shared_bytes / (height == 16 ? tuning("SHARE", 3) : 2) - fixed_bytes - input_bytes;
   TiledTask task{product};
-  if (height < 128) {
+  if (height < 128 && hardware.has_warpgroups) {
     task.ring = RingShape(hardware, product.projections.largest_block(),
                           divide_up(product.projections.items[0].matrix.blocks(), grid.z),
                           room / tiled_warps);
@@ -339,7 +180,9 @@ Launch launch_with_height(const TiledProduct& product, dim3 grid, const Hardware
 
 }  // namespace
 
-int tile_height(int rows, const Hardware&) { return rows <= 16 ? 16 : rows <= 64 ? 64 : 128; }
+int tile_height(int rows, const Hardware& hardware) {
+  return rows <= 16 ? 16 : rows <= 64 || !hardware.has_warpgroups ? 64 : 128;
+}
 
 Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
   const Projections& projections = product.projections;
@@ -349,7 +192,8 @@ Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
   dim3 grid(across, product.group_count);
   if (!product.groups) {
     grid = dim3(divide_up(product.rows, height), across);
-    const int most_splits = std::min(tuning("SPLITS", 8), projections.items[0].matrix.blocks());
+    const int most_splits =
+        std::min(hardware.has_warpgroups ? 8 : 1, projections.items[0].matrix.blocks());
     const int room = tuning("FILL", 200) * hardware.multiprocessors / 100;
     while (static_cast<int>(grid.z) * 2 <= most_splits &&
            static_cast<int>(grid.x * grid.y * grid.z) * 2 <= room) {

@@ -9,11 +9,6 @@
 
 namespace myna::cuda {
 
-/// Swizzled rows repeat every 1024 bytes, and must start on such a boundary.
-__device__ __forceinline__ std::byte* align_for_swizzle(std::byte* shared) {
-  return shared + (0 - shared_address(shared)) % 1024;
-}
-
 /// Describes rows of 64 F16s with the 128-byte swizzle. Adding 1 moves it on by 16 bytes.
 __device__ __forceinline__ uint64_t describe_rows(const void* shared) {
   constexpr uint64_t eight_rows = 1024 / 16, swizzle = 1;
