@@ -1,1 +1,5 @@
-myna_layer(engine LINKS myna_model)
+find_package(OpenSSL REQUIRED)
+myna_layer(engine LINKS myna_model OpenSSL::Crypto)
+
+add_executable(bench_sampling EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/sampling.cpp)
+target_link_libraries(bench_sampling PRIVATE myna_engine)

@@ -25,14 +25,21 @@ Error current_error() {
 }  // namespace
 
 Batcher::Batcher(const LoadedModel& loaded, Device& device, const EngineOptions& options)
-    : options_(options),
-      runner_(loaded.model, device, options),
-      memory_(runner_, loaded.tokenizer.get(), options.prefix_cache_bytes, counters_),
+    : runner_(loaded.model, device, options),
+      row_width_(loaded.model.embedder ? loaded.model.embedder->width
+                                       : loaded.model.vocabulary_size),
+      memory_(loaded, runner_, device, options, counters_),
       scheduler_({limits().max_sequences, limits().max_tokens, limits().max_outputs}, memory_) {
-  if (const auto& draft = options.speculation.draft_model) {
-    EngineOptions sized = options;
-    sized.context_length = std::max(options.context_length, limits().max_positions);
-    draft_model_ = std::make_unique<DraftModel>(*draft, loaded, device, sized);
+  if (!options.speculation.enabled()) return;
+  speculator_.emplace(loaded, runner_, device, options, [this] { return memory_.shrink_cache(); });
+}
+
+bool Batcher::save_some(std::chrono::milliseconds patience) {
+  try {
+    return memory_.save_some(patience);
+  } catch (const std::exception&) {
+    log(LogLevel::Warning, "the prefix cache is not saved: {}", current_error().what());
+    return false;
   }
 }
 
@@ -72,14 +79,19 @@ void Batcher::fail_job(Job& job, const Error& error) {
 
 void Batcher::retire(Job& job) {
   scheduler_.remove(job);
-  memory_.suspend(job);
+  try {
+    memory_.suspend(job);
+  } catch (const std::bad_alloc&) {
+    log(LogLevel::Debug, "no memory was left to keep a request in the prefix cache");
+  }
   ++counters_.finished_requests;
   finished_.push_back(std::move(jobs_.extract(job.arrival).mapped()));
 }
 
 bool Batcher::step() {
   try {
-    prepare_running();
+    catch_up_prompts();
+    draft_for_streams();
     const std::span<const Assignment> step = scheduler_.plan_step();
     if (!step.empty()) run(step);
     return !step.empty();
@@ -94,69 +106,88 @@ bool Batcher::step() {
   }
 }
 
-void Batcher::prepare_running() {
+void Batcher::catch_up_prompts() {
   for (Task* task : scheduler_.running()) {
-    Job& job = static_cast<Job&>(*task);
-    if (!job.is_streaming) {
-      memory_.catch_up(job);
-    } else if (options_.speculation.enabled()) {
-      job.speculate(options_.speculation, draft_model_.get(), scheduler_.draft_share());
-    }
+    if (!task->is_streaming) memory_.catch_up(static_cast<Job&>(*task));
   }
 }
 
+void Batcher::draft_for_streams() {
+  if (!speculator_) return;
+  std::vector<DraftWish> wishes;
+  for (Task* task : scheduler_.running()) {
+    // A step that reads a prompt is bound by arithmetic, so a draft would not be cheap in it.
+    if (!task->is_streaming || task->runs_alone) return;
+    if (auto wish = static_cast<Job&>(*task).draft_wish(scheduler_.draft_share())) {
+      wishes.push_back(*wish);
+    }
+  }
+  if (wishes.empty()) return;
+  speculator_->propose(wishes, static_cast<int>(scheduler_.running().size()));
+  for (Task* task : scheduler_.running()) static_cast<Job&>(*task).update_task();
+}
+
 void Batcher::run(std::span<const Assignment> step) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   pieces_.clear();
-  int tokens = 0, prompt_tokens = 0, candidates = 0;
-  bool needs_rows = false;
+  int tokens = 0, prompt_tokens = 0;
+  CandidateCount needed;
   for (const Assignment& assignment : step) {
     Job& job = job_of(assignment);
     pieces_.push_back(job.piece(assignment));
     tokens += assignment.tokens + assignment.draft;
     if (!job.has_read_prompt()) prompt_tokens += assignment.tokens;
-    if (pieces_.back().outputs == 0) continue;
-    const int needed = job.candidates_needed(assignment);
-    needs_rows |= needed == 0;
-    candidates = std::max(candidates, needed);
+    if (pieces_.back().outputs > 0) needed.add(job.candidates_needed(assignment));
   }
-  candidates = needs_rows ? 0 : std::min(candidates, runner_.vocabulary_size());
+  const int candidates = needed.within(runner_.vocabulary_size());
 
   StepResults results;
   try {
-    for (const Assignment& assignment : step) {
-      Job& job = job_of(assignment);
-      if (!job.source().empty() && job.state()->position() == 0) {
-        runner_.encode(*job.state(), job.source());
-      }
-    }
-    results = runner_.run(pieces_, candidates);
+    results = compute(step, candidates);
   } catch (const std::exception&) {
     return recover(step, current_error());
   }
-  absorb(step, results, candidates);
+  absorb(step, {results, row_width_, candidates});
 
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  scheduler_.record_step(tokens, time.count());
+  const double seconds = stopwatch.seconds();
+  scheduler_.record_step(tokens, seconds);
+  if (speculator_ && prompt_tokens == 0) speculator_->record_step(tokens, seconds);
   ++counters_.steps;
-  counters_.prompt_seconds += time.count() * prompt_tokens / tokens;
-  counters_.generation_seconds += time.count() * (tokens - prompt_tokens) / tokens;
+  counters_.prompt_seconds += seconds * prompt_tokens / tokens;
+  counters_.generation_seconds += seconds * (tokens - prompt_tokens) / tokens;
 }
 
-void Batcher::absorb(std::span<const Assignment> step, const StepResults& results, int candidates) {
-  OutputRows rows{results, static_cast<size_t>(runner_.vocabulary_size()),
-                  static_cast<size_t>(candidates), 0};
-  for (size_t i = 0; i < step.size(); rows.first += pieces_[i++].outputs) {
-    Job& job = job_of(step[i]);
-    const bool reads_prompt = !job.has_read_prompt();
-    try {
-      job.absorb(step[i], rows, scratch_, counters_);
-      if (reads_prompt && !job.has_finished()) memory_.share_progress(job);
-    } catch (const std::exception&) {
-      fail_job(job, current_error());
-      continue;
+StepResults Batcher::compute(std::span<const Assignment> step, int candidates) {
+  for (const Assignment& assignment : step) {
+    Job& job = job_of(assignment);
+    if (!job.source().empty() && job.state()->position() == 0) {
+      runner_.encode(*job.state(), job.source());
     }
-    if (job.has_finished()) retire(job);
+  }
+  return runner_.run(pieces_, candidates);
+}
+
+void Batcher::absorb(std::span<const Assignment> step, OutputRows rows) {
+  for (size_t i = 0; i < step.size(); ++i) {
+    Job& job = job_of(step[i]);
+    const size_t row_count = pieces_[i].outputs + pieces_[i].spans.size();
+    const bool reads_prompt = !job.has_read_prompt();
+    std::optional<Error> fault;
+    try {
+      const int accepted = job.absorb(step[i], rows, scratch_, counters_);
+      if (speculator_ && step[i].draft > 0) {
+        speculator_->record_outcome(job.latest_draft(), step[i].draft, accepted);
+      }
+      if (!job.has_finished()) memory_.share_progress(job, reads_prompt);
+    } catch (const std::exception&) {
+      fault = current_error();
+    }
+    if (fault) {
+      fail_job(job, *fault);
+    } else if (job.has_finished()) {
+      retire(job);
+    }
+    rows.first += row_count;
   }
 }
 

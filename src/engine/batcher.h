@@ -12,7 +12,7 @@ namespace myna {
 /// One thread uses it.
 class Batcher {
  public:
-  /// The model and the options must outlive it.
+  /// The model must outlive it.
   Batcher(const LoadedModel& loaded, Device& device, const EngineOptions& options);
 
   const PlanOptions& limits() const { return runner_.limits(); }
@@ -25,23 +25,29 @@ class Batcher {
   /// What they have computed stays in the cache.
   void fail_all(const Error& error);
 
+  void clear_cache() { memory_.clear_cache(); }
+  /// As `SavedCache::save_some`. A fault is logged and not thrown.
+  bool save_some(std::chrono::milliseconds patience);
+
   /// The jobs that have ended since the last call. Their last events have not been sent.
   std::vector<std::unique_ptr<Job>> take_finished() { return std::exchange(finished_, {}); }
   const EngineCounters& count();
 
  private:
-  void prepare_running();
+  void catch_up_prompts();
+  void draft_for_streams();
   void run(std::span<const Assignment> step);
-  void absorb(std::span<const Assignment> step, const StepResults& results, int candidates);
+  StepResults compute(std::span<const Assignment> step, int candidates);
+  void absorb(std::span<const Assignment> step, OutputRows rows);
   void recover(std::span<const Assignment> step, const Error& error);
   void fail_job(Job& job, const Error& error);
   void retire(Job& job);
 
-  const EngineOptions& options_;
   EngineCounters counters_;
   Runner runner_;
-  std::unique_ptr<DraftModel> draft_model_;
+  int row_width_;  ///< Of the model's results.
   JobMemory memory_;
+  std::optional<Speculator> speculator_;
   Scheduler scheduler_;
   std::unordered_map<int64_t, std::unique_ptr<Job>> jobs_;  ///< By arrival.
   std::vector<std::unique_ptr<Job>> finished_;

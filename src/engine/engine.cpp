@@ -27,7 +27,8 @@ class Engine::Worker {
         options(std::move(chosen)),
         batcher_(loaded, device, options),
         setting_{loaded.tokenizer.get(), batcher_.limits().max_positions,
-                 decoder_start_token(loaded.model)},
+                 batcher_.limits().max_tokens, decoder_start_token(loaded.model),
+                 loaded.model.embedder},
         counters_(batcher_.count()),
         thread_([this] { work(); }) {}
 
@@ -50,6 +51,14 @@ class Engine::Worker {
     }
     doorbell_->ring();
     return Generation(channel);
+  }
+
+  void clear_cache() {
+    {
+      const std::lock_guard lock(mutex_);
+      clears_cache_ = true;
+    }
+    doorbell_->ring();
   }
 
   void stop() {
@@ -88,10 +97,12 @@ class Engine::Worker {
       const bool worked = batcher_.step();
       step_start_ = 0;
       publish();
-      if (!worked) doorbell_->wait();
+      const bool is_saving = batcher_.save_some(std::chrono::milliseconds(worked ? 0 : 1));
+      if (!worked && !is_saving) doorbell_->wait();
     }
     batcher_.fail_all(EngineBusy("the engine is stopping"));
     publish();
+    while (batcher_.save_some(std::chrono::seconds(1))) continue;
   }
 
   /// False when it is time to stop.
@@ -99,7 +110,9 @@ class Engine::Worker {
     std::unique_lock lock(mutex_);
     std::vector<std::unique_ptr<Job>> arrivals = std::exchange(arrivals_, {});
     const bool stopping = stopping_;
+    const bool clears_cache = std::exchange(clears_cache_, false);
     lock.unlock();
+    if (clears_cache) batcher_.clear_cache();
     for (std::unique_ptr<Job>& job : arrivals) batcher_.add(std::move(job));
     batcher_.hear_readers();
     publish();
@@ -124,6 +137,7 @@ class Engine::Worker {
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Job>> arrivals_;
   int64_t submitted_ = 0;
+  bool clears_cache_ = false;
   bool stopping_ = false;
   EngineCounters counters_;
 
@@ -137,6 +151,7 @@ Engine::Engine(LoadedModel model, Device& device, const EngineOptions& options)
 Engine::~Engine() = default;
 
 Generation Engine::submit(Request request) { return worker_->submit(std::move(request)); }
+void Engine::clear_cache() { worker_->clear_cache(); }
 void Engine::stop() { worker_->stop(); }
 const LoadedModel& Engine::loaded() const { return worker_->loaded; }
 int Engine::context_length() const { return worker_->context_length(); }

@@ -29,6 +29,7 @@ struct EngineCounters {
   int64_t prompt_tokens = 0;  ///< Computed, so without the cached ones.
   int64_t cached_tokens = 0;
   int64_t generated_tokens = 0;
+  int64_t drafts = 0;
   int64_t drafted_tokens = 0;
   int64_t accepted_draft_tokens = 0;
   /// The time of each step, shared out by its tokens.
@@ -48,7 +49,11 @@ class Engine {
   /// a request that is not valid.
   Generation submit(Request request);
 
-  /// Fails every unfinished request after the step in progress, and refuses new ones.
+  /// Empties the prefix cache, and its folder, before any later request starts.
+  void clear_cache();
+
+  /// Fails every unfinished request after the step in progress, refuses new ones, and finishes
+  /// saving the prefix cache.
   void stop();
 
   const LoadedModel& loaded() const;

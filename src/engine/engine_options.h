@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <filesystem>
 #include <memory>
 
 #include "formats/tensor_type.h"
@@ -10,16 +12,22 @@ namespace myna {
 
 struct LoadedModel;
 
-/// Drafts never change a reply: a drafted token is kept only if the sampler chooses it too.
+/// Drafts never change a reply: a drafted token is kept only if the sampler chooses it too. Of
+/// several drafters, the first below that has a guess makes the draft.
 struct SpeculationOptions {
   bool ngram_lookup = false;  ///< Drafts what followed the latest tokens earlier in the sequence.
-  /// A smaller model with the same vocabulary. It drafts where the lookup finds nothing.
-  std::shared_ptr<const LoadedModel> draft_model;
-  /// The length of a draft adapts between these, to how many of its tokens have been kept.
+  bool own_head = false;      ///< Drafts with the model's entry point "draft".
+  std::shared_ptr<const LoadedModel> draft_model;  ///< A smaller model with the same vocabulary.
+
+  /// The length of a draft adapts between these, to the tokens kept and the time that they took.
   int min_draft_tokens = 0;
   int max_draft_tokens = 16;
+  /// A model stops drafting where its likeliest token is less likely than this.
+  float min_draft_probability = 0;
+  /// A model drafts its likeliest tokens, in place of sampling as the request does.
+  bool greedy_drafts = false;
 
-  bool enabled() const { return (ngram_lookup || draft_model) && max_draft_tokens > 0; }
+  bool enabled() const { return (ngram_lookup || own_head || draft_model) && max_draft_tokens > 0; }
 };
 
 struct EngineOptions {
@@ -27,14 +35,19 @@ struct EngineOptions {
   /// context for each of `max_sequences`, or as much of that as fits in free memory.
   int context_length = 0;
   int max_sequences = 16;  ///< Those that run at once.
-  int batch_tokens = 512;  ///< The most in one step.
+  int batch_tokens = 512;  ///< The most in one step, unless the model must read a text at once.
+  /// If not 0, the most that the weights, the state and the rest may take on the device.
+  size_t memory_limit = 0;
   TensorType key_type = TensorType::F16;
   TensorType value_type = TensorType::F16;
 
   /// The most state that is kept only for later requests. 0 turns the prefix cache off.
   size_t prefix_cache_bytes = size_t{8192} << 20;
   /// How many copies of recurrent or windowed state the prefix cache may keep, within those bytes.
-  int max_snapshots = 128;
+  int max_snapshots = 256;
+  /// If not empty, the prefix cache is also saved here, for later processes.
+  std::filesystem::path cache_folder;
+  uint64_t cache_folder_bytes = uint64_t{16} << 30;
 
   SpeculationOptions speculation;
 

@@ -1,14 +1,15 @@
 // One request inside the engine: its tokens, its state, and what it makes of each step's results.
 #pragma once
 
-#include <chrono>
 #include <memory>
 
+#include "engine/embedding.h"
 #include "engine/engine.h"
 #include "engine/event_channel.h"
 #include "engine/reply_writer.h"
 #include "engine/scheduler.h"
-#include "engine/speculation/drafter.h"
+#include "engine/speculation/speculator.h"
+#include "engine/stopwatch.h"
 
 namespace myna {
 
@@ -16,18 +17,10 @@ namespace myna {
 struct JobSetting {
   const Tokenizer* tokenizer = nullptr;
   int context_length = 0;
+  int step_tokens = 0;
   /// For a model with an encoder, which reads the prompt. The decoder starts from this token.
   std::optional<Token> decoder_start;
-};
-
-/// A job's own rows of a step's results.
-struct OutputRows {
-  const StepResults& results;
-  size_t vocabulary_size;
-  size_t candidates;
-  size_t first;
-
-  Logits operator[](size_t row) const;
+  std::optional<Embedder> embedder;
 };
 
 /// It is made on the submitter's thread, and from then on only the engine's thread touches it.
@@ -40,7 +33,7 @@ class Job : public Task {
   std::span<const Token> tokens() const { return tokens_; }
   /// What the encoder reads, if there is one.
   std::span<const Token> source() const { return source_; }
-  bool uses_cache() const { return request_.cache_prompt && source_.empty(); }
+  bool uses_cache() const;
   /// Those of its tokens whose results it no longer needs.
   std::span<const Token> skippable_tokens() const;
   bool has_read_prompt() const { return has_read_prompt_; }
@@ -50,17 +43,23 @@ class Job : public Task {
   /// Goes on from this state, ending a step at each of the `snapshots`.
   void resume(SequenceState state, std::vector<int> snapshots, EngineCounters& counters);
   std::optional<SequenceState> give_up_state();
-  bool is_at_snapshot() const;
+  /// Whether a model that cannot go back should keep its state here. True only once for a place.
+  bool take_snapshot_turn();
 
-  /// Makes the draft for the next step, if the job is ready for one.
-  void speculate(const SpeculationOptions& options, DraftModel* model, int most);
+  /// Absent unless the job is ready for a draft. `update_task` must follow the drafting.
+  std::optional<DraftWish> draft_wish(int most);
+  Draft& latest_draft() { return draft_; }
+  /// Tells the scheduler how the job stands.
+  void update_task();
+
   /// It lasts until the job next changes.
   Piece piece(const Assignment& assignment);
   /// How many of the highest logits it needs from that piece, or 0 for whole rows.
   int candidates_needed(const Assignment& assignment) const;
-  /// Commits the piece, and sends the events that it gives. Throws if the request cannot go on.
-  void absorb(const Assignment& assignment, const OutputRows& rows, SamplerScratch& scratch,
-              EngineCounters& counters);
+  /// Commits the piece, and sends the events that it gives. Gives how many drafted tokens were
+  /// kept. Throws if the request cannot go on.
+  int absorb(const Assignment& assignment, const OutputRows& rows, SamplerScratch& scratch,
+             EngineCounters& counters);
 
   /// After its step failed, it runs alone until it is past this point.
   void become_suspect();
@@ -70,14 +69,13 @@ class Job : public Task {
   void send_outcome();
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   int position() const { return state_ ? state_->position() : 0; }
   int token_count() const { return static_cast<int>(tokens_.size()); }
   bool is_scoring_prompt() const;
-  void update_task();
   void report_prompt(int count, const OutputRows& rows, EngineCounters& counters);
-  Token generate(const Logits& logits, SamplerScratch& scratch);
+  void finish_without_reply(const OutputRows& rows, size_t last_row);
+  /// Nothing if the token ends the reply.
+  std::optional<Token> generate(const Logits& logits, SamplerScratch& scratch);
   void shift_context();
 
   Request request_;
@@ -87,20 +85,22 @@ class Job : public Task {
   std::vector<Token> tokens_;
   Sampler sampler_;
   ReplyWriter writer_;
+  std::optional<EmbeddingPool> embedding_;
+  size_t embedding_rows_ = 0;  ///< Of the step in progress.
 
   std::optional<SequenceState> state_;
   std::vector<int> snapshots_;
-  std::optional<Speculation> speculation_;
-  std::vector<Token> draft_;
+  int last_snapshot_ = 0;
+  Draft draft_;
   std::vector<Token> step_tokens_;
 
   int prompt_done_ = 0;  ///< The furthest it has come, which preemption does not undo.
   bool has_read_prompt_ = false;
   int suspect_until_ = 0;
   Timings timings_;
-  Clock::time_point submitted_ = Clock::now();
-  std::optional<Clock::time_point> started_;
-  Clock::time_point replied_;
+  Stopwatch submitted_;
+  std::optional<Stopwatch> started_;
+  Stopwatch replied_;
   std::optional<FinishEvent> outcome_;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/job_memory.h"
 
+#include "engine/saved/fingerprint.h"
+
 namespace myna {
 namespace {
 
@@ -13,13 +15,22 @@ int cache_entries(Runner& runner, size_t cache_bytes) {
 
 }  // namespace
 
-JobMemory::JobMemory(Runner& runner, const Tokenizer* tokenizer, size_t cache_bytes,
-                     EngineCounters& counters)
+JobMemory::JobMemory(const LoadedModel& loaded, Runner& runner, const Device& device,
+                     const EngineOptions& options, EngineCounters& counters)
     : runner_(runner),
-      tokenizer_(tokenizer),
-      cache_bytes_(cache_bytes),
+      tokenizer_(loaded.tokenizer.get()),
+      cache_bytes_(options.prefix_cache_bytes),
       counters_(counters),
-      cache_(cache_entries(runner, cache_bytes)) {}
+      cache_(cache_entries(runner, cache_bytes_)) {
+  if (options.cache_folder.empty()) return;
+  saved_.emplace(CacheFolder(options.cache_folder, options.cache_folder_bytes),
+                 state_fingerprint(loaded, runner.limits(), device.name()), runner.store(), cache_);
+}
+
+void JobMemory::clear_cache() {
+  cache_.clear();
+  if (saved_) saved_->clear();
+}
 
 void JobMemory::claim_running(std::span<Task* const> running) {
   claims_.clear();
@@ -50,6 +61,12 @@ bool JobMemory::admit(Task& task, std::span<Task* const> running) {
   if (!job.source().empty()) {
     if (!state.reserve_source(static_cast<int>(job.source().size()))) return false;
   }
+  const bool may_be_saved = saved_ && cache_.is_enabled() && job.uses_cache();
+  if (may_be_saved && saved_->restore(job.skippable_tokens(), state.position())) {
+    // The cache's slots may all be taken, and then this one is needed for the fork.
+    state.clear();
+    if (auto restored = cache_.resume(job.skippable_tokens())) state = std::move(*restored);
+  }
   start(job, std::move(state));
   return true;
 }
@@ -75,14 +92,17 @@ void JobMemory::catch_up(Job& job) {
   }
 }
 
-void JobMemory::share_progress(Job& job) {
+void JobMemory::share_progress(Job& job, bool read_prompt) {
   if (!job.uses_cache()) return;
   const SequenceState& state = *job.state();
   if (!runner_.store().forgets()) {
+    if (!read_prompt) return;
     // Whole pages only, so that the job need not copy the one that it is writing.
     cache_.keep_fork(job.tokens(), state, state.position() / page_tokens * page_tokens);
-  } else if (job.is_at_snapshot()) {
-    cache_.keep_fork(job.tokens(), state, state.position());
+  } else if (job.take_snapshot_turn()) {
+    using Worth = PrefixCache::Worth;
+    cache_.keep_fork(job.tokens(), state, state.position(),
+                     job.has_read_prompt() ? Worth::Passing : Worth::Lasting);
   }
 }
 

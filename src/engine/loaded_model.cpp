@@ -13,9 +13,11 @@ LoadedModel load_model_files(const std::filesystem::path& path, const LoadOption
   loaded.tokenizer = load_tokenizer(checkpoint);
   if (loaded.tokenizer) {
     const ChatTemplateSources sources = read_chat_template_sources(checkpoint, *loaded.tokenizer);
-    loaded.chat_template = options.chat_template.empty()
-                               ? std::make_shared<ChatTemplate>(sources)
-                               : std::make_shared<ChatTemplate>(sources, options.chat_template);
+    const jinja::Limits& limits = options.template_limits;
+    loaded.chat_template =
+        options.chat_template.empty()
+            ? std::make_shared<ChatTemplate>(sources, limits)
+            : std::make_shared<ChatTemplate>(sources, options.chat_template, limits);
   }
   return loaded;
 }

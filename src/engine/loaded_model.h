@@ -6,6 +6,7 @@
 #include <string>
 
 #include "model/model.h"
+#include "text/jinja/limits.h"
 #include "text/tokenizer.h"
 
 namespace myna {
@@ -23,6 +24,7 @@ struct LoadedModel {
 struct LoadOptions {
   ModelOptions model;
   std::string chat_template;  ///< Jinja source that takes the place of the model's own.
+  jinja::Limits template_limits;
 };
 
 LoadedModel load_model_files(const std::filesystem::path& path, const LoadOptions& options = {});

@@ -24,7 +24,10 @@ class ReplyWriter {
   std::string stop_string() const { return stops_.found().value_or(""); }
 
  private:
-  std::span<const Token> end_tokens_;
+  std::string text_of(Token token, Detokenizer& detokenizer) const;
+
+  const Tokenizer* tokenizer_;
+  std::vector<Token> shown_tokens_;
   std::optional<Detokenizer> detokenizer_;
   StopStrings stops_;
   bool met_end_token_ = false;

@@ -29,6 +29,16 @@ class TokenConstraint {
 
 struct Request {
   std::vector<Token> prompt;
+  /// Asks a model that has an `Embedder` for `FinishEvent::embedding`, and for no reply.
+  bool embeds = false;
+  /// Whether each row of the embedding is scaled to length 1. Absent: as the model says.
+  std::optional<bool> normalises;
+  /// Without pooling, rows are wanted only from this token on. Those before may come from the
+  /// cache.
+  std::optional<int> first_row;
+  /// With `max_tokens` 0, the logits of these after the prompt come as `FinishEvent::embedding`.
+  std::vector<Token> wanted_logits;
+
   SamplingOptions sampling;
   std::shared_ptr<TokenConstraint> constraint;
 
@@ -39,11 +49,12 @@ struct Request {
   bool ignore_eos = false;  ///< Bans the tokens that end a reply.
   /// Puts the names of special tokens in the text, except that of the token that ends the reply.
   bool show_special_tokens = false;
+  std::vector<Token> shown_tokens;  ///< Special tokens whose names are put there in any case.
   /// If false, the prompt is computed afresh and the request leaves nothing in the prefix cache.
   bool cache_prompt = true;
 
-  /// If present, a full context does not end the reply: this many first tokens stay, and the older
-  /// half of the rest is dropped. The prompt itself must still fit.
+  /// If present, a full context does not end the reply: this many first tokens stay (-1: the
+  /// prompt), and the older half of the rest is dropped. The prompt itself must still fit.
   std::optional<int> shift_context_after;
 
   /// If present, each generated token comes with its log-probability and this many of the most
@@ -116,6 +127,9 @@ struct FinishEvent {
   std::string stop_string;     ///< For `StopString`.
   std::optional<Error> error;  ///< For `Failed`.
   Timings timings;
+  /// For a request that embeds, which ends with `TokenLimit`: a row of `Embedder::width`, or
+  /// without pooling one for each token. A reranker's row is its scores.
+  std::vector<float> embedding;
 };
 
 using Event = std::variant<PromptEvent, TokenEvent, FinishEvent>;

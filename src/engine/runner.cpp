@@ -3,38 +3,49 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/embedding.h"
 
 namespace myna {
 
 Runner::Runner(const Model& model, Device& device, const EngineOptions& options)
     : size_(size_plan(model, options, device.free_memory())),
       vocabulary_size_(model.vocabulary_size),
-      generate_entry_(model.program.find_entry("generate")),
+      embedder_(model.embedder),
+      main_entry_(model.program.find_entry(model.embedder ? "embed" : "generate")),
       encode_entry_(model.program.find_entry("encode")),
+      draft_entry_(model.program.find_entry("draft")),
       plan_(device.compile(model.program, size_.plan)),
       store_(model.program, size_.plan, *plan_) {}
 
-void Runner::fill_batch(std::span<const Piece> pieces) {
+StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int candidates) {
   batch_.sequences.resize(pieces.size());
   batch_.tokens.clear();
   batch_.outputs.clear();
+  batch_.spans.clear();
+  batch_.candidates = candidates;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Piece& piece = pieces[i];
     SequenceStep& step = batch_.sequences[i];
-    step.position = piece.state->position();
+    step.position = piece.state->position() + piece.skipped;
     step.count = static_cast<int>(piece.tokens.size());
     piece.state->describe(step);
+    for (const TokenSpan& span : piece.spans) {
+      batch_.spans.push_back({static_cast<int>(batch_.tokens.size()) + span.first, span.count});
+    }
     batch_.tokens.insert(batch_.tokens.end(), piece.tokens.begin(), piece.tokens.end());
     const int end = static_cast<int>(batch_.tokens.size());
     for (int index = end - piece.outputs; index < end; ++index) batch_.outputs.push_back(index);
   }
+  return plan_->run(entry, batch_);
 }
 
 StepResults Runner::run(std::span<const Piece> pieces, int candidates) {
-  if (generate_entry_ < 0) fail(ErrorKind::Unsupported, "this model does not generate text");
-  fill_batch(pieces);
-  batch_.candidates = candidates;
-  return plan_->run(generate_entry_, batch_);
+  if (main_entry_ < 0) fail(ErrorKind::Unsupported, "this model does not generate text");
+  return run_entry(main_entry_, pieces, candidates);
+}
+
+StepResults Runner::run_draft_head(std::span<const Piece> pieces, int candidates) {
+  return run_entry(draft_entry_, pieces, candidates);
 }
 
 StepResults Runner::advance(std::span<const Piece> pieces, int candidates) {
@@ -54,6 +65,7 @@ StepResults Runner::advance(std::span<const Piece> pieces, int candidates) {
 
 void Runner::evaluate(SequenceState& state, std::span<const Token> tokens, int first_output,
                       const LogitsReader& read) {
+  if (embedder_) fail(ErrorKind::Unsupported, "this model gives embeddings, and no logits");
   const int total = static_cast<int>(tokens.size());
   for (int done = 0; done < total;) {
     const int first = std::max(done, first_output);
@@ -68,11 +80,23 @@ void Runner::evaluate(SequenceState& state, std::span<const Token> tokens, int f
   }
 }
 
+std::vector<float> Runner::embed(std::span<const Token> tokens, std::optional<bool> normalises) {
+  if (!embedder_) fail(ErrorKind::Unsupported, "this model was not loaded for embeddings");
+  const int total = static_cast<int>(tokens.size());
+  const int step = embedder_->is_bidirectional ? total : limits().max_tokens;
+  EmbeddingPool pool(*embedder_, total);
+  SequenceState state = new_sequence();
+  for (int done = 0; done < total; done += step) {
+    const int count = std::min(step, total - done);
+    const Piece piece{&state, tokens.subspan(done, count), 0, pool.spans(done, count)};
+    pool.absorb(advance({&piece, 1}).values[0]);
+  }
+  return pool.finish(normalises.value_or(embedder_->normalises));
+}
+
 void Runner::encode(SequenceState& state, std::span<const Token> tokens) {
   const Piece piece{&state, tokens, 0};
-  fill_batch({&piece, 1});
-  batch_.candidates = 0;
-  plan_->run(encode_entry_, batch_);
+  run_entry(encode_entry_, {&piece, 1}, 0);
 }
 
 }  // namespace myna

@@ -16,7 +16,9 @@ namespace myna {
 struct Piece {
   SequenceState* state;
   std::span<const Token> tokens;
-  int outputs = 1;  ///< How many of the last tokens give results.
+  int outputs = 1;                   ///< How many of the last tokens give results.
+  std::span<const TokenSpan> spans;  ///< For an embedder, counted from the first of the tokens.
+  int skipped = 0;  ///< Reserved positions that lie between the state's and these tokens.
 };
 
 class Runner {
@@ -43,17 +45,26 @@ class Runner {
   void evaluate(SequenceState& state, std::span<const Token> tokens, int first_output,
                 const LogitsReader& read);
 
+  /// Embeds a whole text, as `FinishEvent::embedding` holds it.
+  std::vector<float> embed(std::span<const Token> tokens, std::optional<bool> normalises = {});
+
+  bool has_draft_head() const { return draft_entry_ >= 0; }
+  /// Like `run`, but its pieces are never committed.
+  StepResults run_draft_head(std::span<const Piece> pieces, int candidates);
+
   bool has_encoder() const { return encode_entry_ >= 0; }
   /// Reads an encoder's tokens into a sequence on which `reserve_source` has succeeded.
   void encode(SequenceState& state, std::span<const Token> tokens);
 
  private:
-  void fill_batch(std::span<const Piece> pieces);
+  StepResults run_entry(int entry, std::span<const Piece> pieces, int candidates);
 
   PlanSize size_;
   int vocabulary_size_;
-  int generate_entry_;
+  std::optional<Embedder> embedder_;
+  int main_entry_;  ///< "generate" or "embed".
   int encode_entry_;
+  int draft_entry_;
   std::unique_ptr<Plan> plan_;
   StateStore store_;
   Batch batch_;  ///< Kept so that a step allocates nothing.

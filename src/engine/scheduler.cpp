@@ -121,6 +121,9 @@ void Scheduler::assign_prompts() {
   const auto grant = [&](Assignment& prompt, int most) {
     const Task& task = *prompt.task;
     int more = std::min(most, task.piece_limit - prompt.tokens);
+    if (task.is_indivisible) {
+      more = prompt.tokens == 0 && task.piece_limit <= spare_tokens_ ? task.piece_limit : 0;
+    }
     if (task.scores_every_token && more > 0) {
       const int own_output = prompt.tokens == 0;
       more = std::min(more, spare_outputs_ + own_output);

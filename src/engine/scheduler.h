@@ -19,6 +19,7 @@ struct Task {
   int draft = 0;              ///< Guessed tokens that could follow them.
   bool is_streaming = false;  ///< Someone is watching its tokens arrive.
   bool scores_every_token = false;
+  bool is_indivisible = false;  ///< It takes all of `piece_limit` or nothing.
   bool is_paused = false;
   bool runs_alone = false;  ///< It was in a step that failed, and may be the cause.
 };

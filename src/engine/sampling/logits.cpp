@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "engine/sampling/noise.h"
+
 namespace myna {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 constexpr size_t lanes = 4;
 using FloatLanes = float __attribute__((vector_size(4 * lanes)));
 using IntegerLanes = int32_t __attribute__((vector_size(4 * lanes)));
-constexpr size_t logit_block = 64;
+constexpr size_t logit_block = BlockNoise::tokens;
 
 FloatLanes load_lanes(const float* values) {
   FloatLanes vector;
@@ -29,7 +31,7 @@ bool any_above(const float* block, float threshold) {
 }
 
 /// For x <= 0, within about 2e-7 of its value: 2^n by the exponent's bits, the rest by its series.
-FloatLanes exp_lanes(FloatLanes x) {
+[[gnu::always_inline]] inline FloatLanes exp_lanes(FloatLanes x) {
   constexpr float lowest = -80, rounder = 0x1.8p23f;
   x = x > lowest ? x : FloatLanes{} + lowest;
   const FloatLanes rounded = x * 1.44269504f + rounder;
@@ -80,11 +82,15 @@ double log_sum_exp(std::span<const float> logits) {
   std::vector<Candidate> best;
   select_top_logits(logits, 1, best);
   check_logit(best.empty() ? NAN : best[0].logit);
-  const float highest = best[0].logit;
+  return log_sum_exp(logits, best[0].logit);
+}
+
+double log_sum_exp(std::span<const float> logits, float highest) {
   double sum = 0;
   size_t done = 0;
   for (; done + logit_block <= logits.size(); done += logit_block) {
     FloatLanes part = {};
+#pragma GCC unroll 16
     for (size_t i = 0; i < logit_block; i += lanes) {
       part += exp_lanes(load_lanes(&logits[done + i]) - highest);
     }
@@ -92,6 +98,43 @@ double log_sum_exp(std::span<const float> logits) {
   }
   for (; done < logits.size(); ++done) sum += std::exp(logits[done] - highest);
   return highest + std::log(sum);
+}
+
+void select_logits_above(std::span<const float> logits, float threshold,
+                         std::vector<Candidate>& found) {
+  found.clear();
+  for (size_t first = 0; first < logits.size(); first += logit_block) {
+    const size_t end = std::min(first + logit_block, logits.size());
+    if (end - first == logit_block && !any_above(&logits[first], threshold)) continue;
+    for (size_t token = first; token < end; ++token) {
+      if (logits[token] > threshold) found.push_back({static_cast<Token>(token), logits[token]});
+    }
+  }
+}
+
+Token draw_from_row(std::span<const float> logits, Candidate best, float temperature,
+                    uint64_t key) {
+  const auto score_of = [&](size_t token, const BlockNoise& noise) {
+    return (double{logits[token]} - best.logit) / temperature + noise.of(token);
+  };
+  Token chosen = best.token;
+  double best_score = score_of(chosen, BlockNoise(key, chosen / logit_block));
+  for (size_t first = 0; first < logits.size(); first += logit_block) {
+    const size_t end = std::min(first + logit_block, logits.size());
+    const BlockNoise noise(key, first / logit_block);
+    // Well below the least logit that could still win, so that rounding cannot matter.
+    const double hopeless = best.logit + temperature * (best_score - noise.most());
+    const auto threshold = static_cast<float>(hopeless - std::abs(hopeless) * 1e-6);
+    if (end - first == logit_block && !any_above(&logits[first], threshold)) continue;
+    for (size_t token = first; token < end; ++token) {
+      if (logits[token] < threshold) continue;
+      const double score = score_of(token, noise);
+      if (score <= best_score) continue;
+      best_score = score;
+      chosen = static_cast<Token>(token);
+    }
+  }
+  return chosen;
 }
 
 ScoredToken score_token(std::span<const float> logits, Token token, int top_count) {

@@ -23,6 +23,16 @@ void select_top_logits(std::span<const float> logits, int count, std::vector<Can
 
 /// What turns a logit into a log-probability when it is subtracted. Checks them all.
 double log_sum_exp(std::span<const float> logits);
+/// The same for logits that were checked, given the highest.
+double log_sum_exp(std::span<const float> logits, float highest);
+
+/// Sets `found` to the checked logits above the threshold, in the order of their tokens.
+void select_logits_above(std::span<const float> logits, float threshold,
+                         std::vector<Candidate>& found);
+
+/// Draws from the softmax of checked logits over the temperature, given the best of them. As in
+/// `Shortlist::draw`, two models that share a key tend to agree.
+Token draw_from_row(std::span<const float> logits, Candidate best, float temperature, uint64_t key);
 
 ScoredToken score_token(std::span<const float> logits, Token token, int top_count);
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "engine/sampling/logits.h"
 
 namespace myna {
 namespace {
@@ -38,6 +39,13 @@ void rule_out_the_rest(std::span<const uint64_t> allowed, std::span<float> row) 
 
 }  // namespace
 
+Logits OutputRows::operator[](size_t row) const {
+  if (!results.candidates.empty()) {
+    return {.candidates = results.candidates.subspan((first + row) * candidates, candidates)};
+  }
+  return {.row = results.values[0].subspan((first + row) * width, width)};
+}
+
 Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt, const Tokenizer* tokenizer)
     : options_(std::move(options)),
       tokenizer_(tokenizer),
@@ -61,6 +69,9 @@ Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt, const T
   } else if (!trailing_.empty() && trailing_[0] == SamplerStage::TopK) {
     cut_ = options_.top_k;
   }
+  const bool only_scales = trailing_ == std::vector{SamplerStage::Temperature} &&
+                           options_.dynamic_temperature_range <= 0;
+  keeps_every_token_ = cut_ == 0 && options_.mirostat == 0 && (trailing_.empty() || only_scales);
   if (needs_history_) history_.assign(prompt.begin(), prompt.end());
   prepare_next();
 }
@@ -95,7 +106,7 @@ void Sampler::prepare_next() {
 }
 
 int Sampler::candidates_needed(bool and_later) const {
-  if (cut_ == 0 || (and_later && !leading_.empty())) return 0;
+  if (cut_ == 0 || options_.mirostat != 0 || (and_later && !leading_.empty())) return 0;
   // Each token that falls lets one more rise into the cut. One that is raised could be anywhere.
   size_t count = cut_;
   for (const std::vector<Adjustment>& list : early_) {
@@ -108,32 +119,38 @@ int Sampler::candidates_needed(bool and_later) const {
   return static_cast<int>(count == 1 ? 1 : std::bit_ceil(std::max<size_t>(count, 64)));
 }
 
-void Sampler::fill(const Logits& logits, std::span<const uint64_t> allowed,
-                   SamplerScratch& scratch) const {
-  Shortlist& shortlist = scratch.shortlist;
-  if (logits.row.empty()) {
-    shortlist.fill(logits.candidates);
-    for (const std::vector<Adjustment>& list : early_) shortlist.adjust(list);
-    shortlist.top_k(cut_);
-    return;
-  }
-  std::span<const float> row = logits.row;
-  if (!allowed.empty() || !early_[0].empty() || !leading_.empty()) {
-    scratch.row.assign(row.begin(), row.end());
-    if (!allowed.empty()) rule_out_the_rest(allowed, scratch.row);
-    for (const std::vector<Adjustment>& list : early_) {
-      for (const Adjustment& change : list) {
-        if (change.token >= std::ssize(row)) break;
-        scratch.row[change.token] = change.apply(scratch.row[change.token]);
-      }
+std::span<const float> Sampler::adjusted_row(std::span<const float> row,
+                                             std::span<const uint64_t> allowed,
+                                             std::vector<float>& copy) const {
+  if (allowed.empty() && early_[0].empty() && leading_.empty()) return row;
+  copy.assign(row.begin(), row.end());
+  if (!allowed.empty()) rule_out_the_rest(allowed, copy);
+  for (const std::vector<Adjustment>& list : early_) {
+    for (const Adjustment& change : list) {
+      if (change.token < std::ssize(row)) copy[change.token] = change.apply(copy[change.token]);
     }
-    row = scratch.row;
   }
+  return copy;
+}
+
+std::span<const SamplerStage> Sampler::fill(std::span<const float> row,
+                                            Shortlist& shortlist) const {
+  const std::span<const SamplerStage> stages = trailing_;
+  const auto starts_with = [&](SamplerStage stage) {
+    return !stages.empty() && stages[0] == stage;
+  };
   if (cut_ > 0) {
     shortlist.fill_top(row, cut_);
+  } else if (starts_with(SamplerStage::TopP)) {
+    shortlist.fill_top_p(row, options_.top_p, options_.min_keep);
+    return stages.subspan(1);
+  } else if (starts_with(SamplerStage::MinP)) {
+    shortlist.fill_min_p(row, options_.min_p, options_.min_keep);
+    return stages.subspan(1);
   } else {
     shortlist.fill(row);
   }
+  return stages;
 }
 
 void Sampler::apply(SamplerStage stage, uint64_t key, Shortlist& shortlist) const {
@@ -148,7 +165,7 @@ void Sampler::apply(SamplerStage stage, uint64_t key, Shortlist& shortlist) cons
     case SamplerStage::MinP: return shortlist.min_p(o.min_p, o.min_keep);
     case SamplerStage::Xtc: {
       // No token has this index, so the coin is independent of the draw.
-      const double coin = static_cast<double>(random_bits(key, uint64_t{1} << 32) >> 11) * 0x1p-53;
+      const double coin = uniform_noise(random_bits(key, uint64_t{1} << 32));
       if (coin < o.xtc_probability) shortlist.exclude_top_choices(o.xtc_threshold, o.min_keep);
       return;
     }
@@ -161,27 +178,43 @@ void Sampler::apply(SamplerStage stage, uint64_t key, Shortlist& shortlist) cons
   shortlist.temperature(static_cast<float>(lowest + (highest - lowest) * std::min(share, 1.0)));
 }
 
-Token Sampler::choose(const Logits& logits, std::span<const uint64_t> allowed,
-                      SamplerScratch& scratch) {
-  fill(logits, allowed, scratch);
-  Shortlist& shortlist = scratch.shortlist;
-  const uint64_t key = random_bits(key_, chosen_++);
-  for (const SamplerStage stage : trailing_) apply(stage, key, shortlist);
+Token Sampler::draw(std::span<const SamplerStage> stages, uint64_t key, int row_size,
+                    Shortlist& shortlist) {
+  for (const SamplerStage stage : stages) apply(stage, key, shortlist);
+  if (options_.mirostat == 0) return shortlist.draw(key).token;
   if (options_.mirostat == 1) {
-    shortlist.limit_by_zipf(surprise_limit_, static_cast<int>(logits.row.size()));
-  } else if (options_.mirostat == 2) {
+    shortlist.limit_by_zipf(surprise_limit_, row_size);
+  } else {
     shortlist.limit_surprise(surprise_limit_);
   }
   const Candidate& choice = shortlist.draw(key);
-  if (options_.mirostat != 0) {
-    surprise_limit_ -=
-        options_.mirostat_eta * (shortlist.surprise_bits(choice) - options_.mirostat_tau);
+  surprise_limit_ -=
+      options_.mirostat_eta * (shortlist.surprise_bits(choice) - options_.mirostat_tau);
+  return choice.token;
+}
+
+Token Sampler::choose(const Logits& logits, std::span<const uint64_t> allowed,
+                      SamplerScratch& scratch) {
+  const uint64_t key = random_bits(key_, chosen_++);
+  Shortlist& shortlist = scratch.shortlist;
+  Token token = 0;
+  if (logits.row.empty()) {
+    shortlist.fill(logits.candidates);
+    for (const std::vector<Adjustment>& list : early_) shortlist.adjust(list);
+    shortlist.top_k(cut_);
+    token = draw(trailing_, key, 0, shortlist);
+  } else if (const auto row = adjusted_row(logits.row, allowed, scratch.row); keeps_every_token_) {
+    shortlist.fill_top(row, 1);
+    token =
+        draw_from_row(row, shortlist.items()[0], trailing_.empty() ? 1 : options_.temperature, key);
+  } else {
+    token = draw(fill(row, shortlist), key, static_cast<int>(row.size()), shortlist);
   }
   if (needs_history_) {
-    history_.push_back(choice.token);
+    history_.push_back(token);
     prepare_next();
   }
-  return choice.token;
+  return token;
 }
 
 }  // namespace myna

@@ -2,6 +2,7 @@
 // far, so batching, preemption and drafts cannot change it.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,36 @@ namespace myna {
 struct Logits {
   std::span<const float> row;
   std::span<const Candidate> candidates;
+};
+
+/// The rows of a step's results from `first` on.
+struct OutputRows {
+  const StepResults& results;
+  int width;
+  int candidates;  ///< As the step was asked for.
+  size_t first = 0;
+
+  Logits operator[](size_t row) const;
+  /// Whole rows, back to back.
+  std::span<const float> values(size_t count) const {
+    return results.values[0].subspan(first * width, count * width);
+  }
+};
+
+/// Works out `Batch::candidates` from what each row needs, where 0 means all of it.
+class CandidateCount {
+ public:
+  void add(int needed) {
+    needs_rows_ |= needed == 0;
+    most_ = std::max(most_, needed);
+  }
+  int within(int vocabulary_size) const {
+    return needs_rows_ ? 0 : std::min(most_, vocabulary_size);
+  }
+
+ private:
+  bool needs_rows_ = false;
+  int most_ = 0;
 };
 
 /// Memory that samplers on one thread share.
@@ -39,7 +70,12 @@ class Sampler {
   bool is_active(SamplerStage stage) const;
   std::vector<Adjustment> adjustments(SamplerStage stage) const;
   void prepare_next();
-  void fill(const Logits& logits, std::span<const uint64_t> allowed, SamplerScratch& scratch) const;
+  std::span<const float> adjusted_row(std::span<const float> row, std::span<const uint64_t> allowed,
+                                      std::vector<float>& copy) const;
+  /// Gives the stages that are still to be applied.
+  std::span<const SamplerStage> fill(std::span<const float> row, Shortlist& shortlist) const;
+  Token draw(std::span<const SamplerStage> stages, uint64_t key, int row_size,
+             Shortlist& shortlist);
   void apply(SamplerStage stage, uint64_t key, Shortlist& shortlist) const;
 
   SamplingOptions options_;
@@ -52,6 +88,7 @@ class Sampler {
   std::vector<SamplerStage> leading_;
   int cut_ = 0;  ///< 0 where there is none.
   std::vector<SamplerStage> trailing_;
+  bool keeps_every_token_ = false;  ///< The rest is at most a plain temperature.
 
   bool needs_history_ = false;
   std::vector<Token> history_;

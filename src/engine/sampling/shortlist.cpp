@@ -1,21 +1,12 @@
 #include "engine/sampling/shortlist.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "engine/sampling/logits.h"
 
 namespace myna {
-
-uint64_t random_bits(uint64_t key, uint64_t index) {
-  // SplitMix64.
-  uint64_t bits = key + (index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 void Shortlist::fill(std::span<const float> logits) {
   items_.resize(logits.size());
@@ -28,6 +19,25 @@ void Shortlist::fill_top(std::span<const float> logits, int count) {
   select_top_logits(logits, count, items_);
   sorted_ = items_.size();
   drop_ruled_out();
+}
+
+void Shortlist::fill_top_p(std::span<const float> logits, float mass, size_t least) {
+  fill_top(logits, 1);
+  const float top = items_[0].logit;
+  const double total = log_sum_exp(logits, top);
+  // Each try reaches further below the best token, and the last takes in all.
+  for (const float depth : {6.f, 9.f, 12.f, INFINITY}) {
+    select_logits_above(logits, top - depth, items_);
+    sorted_ = 0;
+    if (!items_.empty() && cut_at_mass(mass, least, total)) return;
+  }
+}
+
+void Shortlist::fill_min_p(std::span<const float> logits, float share, size_t least) {
+  fill_top(logits, static_cast<int>(std::clamp<size_t>(least, 1, logits.size())));
+  const float lowest = std::min(items_[0].logit + std::log(share), items_.back().logit);
+  select_logits_above(logits, std::nextafter(lowest, -INFINITY), items_);
+  sorted_ = 0;
 }
 
 void Shortlist::fill(std::span<const Candidate> candidates) {
@@ -71,7 +81,7 @@ float Shortlist::highest() const {
 double Shortlist::log_total() const {
   std::vector<float> logits(items_.size());
   for (size_t i = 0; i < items_.size(); ++i) logits[i] = items_[i].logit;
-  return log_sum_exp(logits);
+  return log_sum_exp(logits, highest());
 }
 
 double Shortlist::entropy() const {
@@ -108,15 +118,17 @@ void Shortlist::top_k(size_t count) {
   sorted_ = items_.size();
 }
 
-void Shortlist::top_p(float mass, size_t least) {
-  const double total = log_total();
+void Shortlist::top_p(float mass, size_t least) { cut_at_mass(mass, least, log_total()); }
+
+bool Shortlist::cut_at_mass(float mass, size_t least, double log_total) {
   double sum = 0;
   size_t count = 0;
   for (; count < items_.size() && (sum < mass || count < least); ++count) {
     if (count == sorted_) sort_first(std::max<size_t>(8 * count, 256));
-    sum += std::exp(items_[count].logit - total);
+    sum += std::exp(items_[count].logit - log_total);
   }
   top_k(count);
+  return sum >= mass && count >= least;
 }
 
 void Shortlist::min_p(float share, size_t least) {
@@ -197,10 +209,8 @@ const Candidate& Shortlist::draw(uint64_t key) const {
   for (const Candidate& item : items_) {
     const uint64_t bits = random_bits(key, item.token);
     const double logit = item.logit - origin;
-    // The noise is at most -ln(uniform), which the leading zeros bound without a logarithm.
-    if (logit + (std::countl_zero(bits) + 1) * std::numbers::ln2 <= best) continue;
-    const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
-    const double score = logit - std::log(-std::log1p(-uniform));
+    if (logit + most_gumbel_noise(bits) <= best) continue;
+    const double score = logit - std::log(exponential_noise(bits));
     if (score > best) {
       best = score;
       chosen = &item;

@@ -5,19 +5,20 @@
 #include <vector>
 
 #include "backends/batch.h"
+#include "engine/sampling/noise.h"
 #include "engine/sampling/penalties.h"
 
 namespace myna {
-
-/// A well-mixed number for each pair. With it no generator has a state to save or disturb.
-uint64_t random_bits(uint64_t key, uint64_t index);
 
 /// Never empty once it is filled: a stage that would rule out every token throws. Probabilities are
 /// the softmax of the logits that are left.
 class Shortlist {
  public:
   void fill(std::span<const float> logits);
+  // These fill it and apply a stage, without ever listing the whole row.
   void fill_top(std::span<const float> logits, int count);
+  void fill_top_p(std::span<const float> logits, float mass, size_t least);
+  void fill_min_p(std::span<const float> logits, float share, size_t least);
   /// From a device's candidates, which are in order.
   void fill(std::span<const Candidate> candidates);
 
@@ -46,6 +47,8 @@ class Shortlist {
   const Candidate& draw(uint64_t key) const;
 
  private:
+  /// False if the items ran out before they had that mass, out of the given total.
+  bool cut_at_mass(float mass, size_t least, double log_total);
   void sort_first(size_t count);
   void drop_ruled_out();
   void drop_below(double logit);

@@ -1,6 +1,7 @@
-// Guesses a sequence's next tokens, so that one step can check several.
+// Guesses the next tokens of sequences, so that one step can check several.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -11,70 +12,45 @@
 
 namespace myna {
 
-/// Follows one sequence, whose tokens only grow.
+/// What one drafter keeps of one sequence, whose tokens only grow.
+class DraftMemory {
+ public:
+  virtual ~DraftMemory() = default;
+};
+
+/// A sequence as drafters see it.
+struct DraftSubject {
+  std::span<const Token> tokens;
+  const Sampler* sampler;  ///< The one that will judge the draft.
+  SequenceState* state;    ///< The main model's.
+  bool uses_cache;
+};
+
+struct DraftOrder : DraftSubject {
+  std::unique_ptr<DraftMemory>* memory;  ///< Null at first.
+  int length;                            ///< At least 1.
+  std::vector<Token>* draft;             ///< Empty, and takes up to `length` tokens.
+};
+
+/// It must outlive its memories.
 class Drafter {
  public:
   virtual ~Drafter() = default;
 
-  /// Adds up to `most` tokens to `draft`. `sampler` is the one that will judge them.
-  virtual void propose(std::span<const Token> tokens, const Sampler& sampler, int most,
-                       std::vector<Token>& draft) = 0;
-  /// What drafting one token costs, as a share of a step of the main model.
-  virtual double cost() const = 0;
+  /// Reads tokens that it has missed, but not so many that streams stall. False if it cannot draft
+  /// yet.
+  virtual bool catch_up(const DraftOrder& /*order*/) { return true; }
+  virtual void propose(std::span<const DraftOrder> orders) = 0;
 };
 
 std::unique_ptr<Drafter> make_ngram_drafter();
 
-/// A draft model on its device. It must outlive its drafters.
-class DraftModel {
- public:
-  /// Throws if the two vocabularies differ. `options.context_length` is that of the main model.
-  DraftModel(const LoadedModel& draft, const LoadedModel& target, Device& device,
-             const EngineOptions& options);
+/// `make_room` frees some of the runner's state, or gives false.
+std::unique_ptr<Drafter> make_head_drafter(Runner& runner, std::function<bool()> make_room,
+                                           const SpeculationOptions& options);
 
-  std::unique_ptr<Drafter> make_drafter();
-
- private:
-  class SequenceDrafter;
-
-  double cost_;
-  int target_vocabulary_;
-  Runner runner_;
-  SamplerScratch scratch_;
-};
-
-/// Chooses the length of draft that promises the most tokens for its cost.
-class DraftLength {
- public:
-  int choose(double drafting_cost, int least, int most);
-  void record(int drafted, int accepted);
-
- private:
-  // Recent tokens count most.
-  double accepted_ = 0;
-  double rejected_ = 0;
-};
-
-/// The drafters of one sequence. The first that has a guess makes the draft.
-class Speculation {
- public:
-  /// `model` is null if the options name none.
-  Speculation(const SpeculationOptions& options, DraftModel* model);
-
-  void propose(std::span<const Token> tokens, const Sampler& sampler, int most,
-               std::vector<Token>& draft);
-  void record(int drafted, int accepted) { sources_[latest_].length.record(drafted, accepted); }
-
- private:
-  struct Source {
-    std::unique_ptr<Drafter> drafter;
-    DraftLength length;
-  };
-
-  int least_;
-  int most_;
-  std::vector<Source> sources_;
-  size_t latest_ = 0;
-};
+/// Throws if the two vocabularies differ. `options` are those of the main model, with its context.
+std::unique_ptr<Drafter> make_model_drafter(const LoadedModel& target, Device& device,
+                                            const EngineOptions& options);
 
 }  // namespace myna

@@ -12,23 +12,7 @@ constexpr int first_boundaries = 2;
 constexpr int last_boundaries = 3;
 /// A prompt that grows may tokenize its old end differently.
 constexpr int unsettled_tail = 8;
-
-int common_length(std::span<const Token> a, std::span<const Token> b) {
-  return static_cast<int>(std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin());
-}
-
-bool begins_with(std::span<const Token> tokens, std::span<const Token> prefix) {
-  // Prompts share their starts far more often than their ends.
-  return prefix.size() <= tokens.size() && prefix.back() == tokens[prefix.size() - 1] &&
-         std::equal(prefix.begin(), prefix.end(), tokens.begin());
-}
-
-/// The common length if it is above `known`, and otherwise 0.
-int common_length_above(std::span<const Token> a, std::span<const Token> b, int known) {
-  if (std::min(std::ssize(a), std::ssize(b)) <= known || a[known] != b[known]) return 0;
-  const int length = common_length(a, b);
-  return length > known ? length : 0;
-}
+constexpr int entries_for_each_passing = 4;
 
 bool covers(const PrefixCache::Entry& entry, const PrefixCache::Entry& other) {
   return entry.state.earliest_position() <= other.state.earliest_position() &&
@@ -36,6 +20,18 @@ bool covers(const PrefixCache::Entry& entry, const PrefixCache::Entry& other) {
 }
 
 }  // namespace
+
+bool begins_with(std::span<const Token> tokens, std::span<const Token> prefix) {
+  // Prompts share their starts far more often than their ends.
+  return prefix.size() <= tokens.size() && prefix.back() == tokens[prefix.size() - 1] &&
+         std::equal(prefix.begin(), prefix.end(), tokens.begin());
+}
+
+int common_length_above(std::span<const Token> a, std::span<const Token> b, int known) {
+  if (std::min(std::ssize(a), std::ssize(b)) <= known || a[known] != b[known]) return 0;
+  const auto length = std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
+  return length > known ? static_cast<int>(length) : 0;
+}
 
 std::optional<SequenceState> PrefixCache::resume(std::span<const Token> tokens, int known) {
   auto best = entries_.end();
@@ -58,24 +54,59 @@ int PrefixCache::shared_length(std::span<const Token> tokens) const {
   return longest;
 }
 
-void PrefixCache::keep(std::span<const Token> tokens, SequenceState state) {
+void PrefixCache::keep(std::span<const Token> tokens, SequenceState state, Worth worth) {
   if (!is_enabled() || state.position() == 0) return;
   state.truncate(state.position());
-  Entry added{{tokens.begin(), tokens.begin() + state.position()}, std::move(state)};
+  Entry added{{tokens.begin(), tokens.begin() + state.position()}, std::move(state), worth, ++ids_};
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-    if (covers(*entry, added)) return entries_.splice(entries_.begin(), entries_, entry);
+    if (!covers(*entry, added)) continue;
+    if (entry->worth == Worth::Passing && worth != Worth::Passing) entry->worth = Worth::Lasting;
+    return entries_.splice(entries_.begin(), entries_, entry);
   }
-  entries_.remove_if([&](const Entry& entry) { return covers(added, entry); });
+  entries_.remove_if([&](const Entry& entry) {
+    if (!covers(added, entry)) return false;
+    if (worth == Worth::Passing && entry.worth != Worth::Passing) added.worth = Worth::Lasting;
+    return true;
+  });
+  make_room(added.worth);
   entries_.push_front(std::move(added));
-  if (std::ssize(entries_) > max_entries_) entries_.pop_back();
 }
 
-void PrefixCache::keep_fork(std::span<const Token> tokens, const SequenceState& state,
-                            int position) {
+void PrefixCache::keep_fork(std::span<const Token> tokens, const SequenceState& state, int position,
+                            Worth worth) {
   if (!is_enabled() || position == 0) return;
+  if (worth == Worth::Passing && max_entries_ < entries_for_each_passing) return;
   // The fork may need the slot of the entry that it replaces.
+  make_room(worth);
+  if (auto fork = state.fork(position)) keep(tokens, std::move(*fork), worth);
+}
+
+void PrefixCache::make_room(Worth worth) {
+  const auto is_passing = [](const Entry& entry) { return entry.worth == Worth::Passing; };
+  if (worth == Worth::Passing) {
+    const auto passing = std::count_if(entries_.begin(), entries_.end(), is_passing);
+    if (passing > 0 && passing >= max_entries_ / entries_for_each_passing) {
+      entries_.erase(
+          std::prev(std::find_if(entries_.rbegin(), entries_.rend(), is_passing).base()));
+    }
+  }
   if (std::ssize(entries_) == max_entries_) entries_.pop_back();
-  if (std::optional<SequenceState> fork = state.fork(position)) keep(tokens, std::move(*fork));
+}
+
+const PrefixCache::Entry* PrefixCache::take_unsaved() {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if (entry->worth != Worth::Lasting) continue;
+    entry->worth = Worth::Saved;
+    return &*entry;
+  }
+  return nullptr;
+}
+
+const PrefixCache::Entry* PrefixCache::find(int64_t id) const {
+  for (const Entry& entry : entries_) {
+    if (entry.id == id) return &entry;
+  }
+  return nullptr;
 }
 
 bool PrefixCache::shrink() {
@@ -87,6 +118,7 @@ bool PrefixCache::shrink() {
   } else {
     oldest.state.truncate(position);
     oldest.tokens.resize(position);
+    oldest.id = ++ids_;
   }
   return true;
 }

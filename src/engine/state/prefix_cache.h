@@ -13,9 +13,17 @@ namespace myna {
 
 class PrefixCache {
  public:
+  enum class Worth {
+    Passing,  ///< A snapshot inside a reply. These are many, so they take only a share of the room.
+    Lasting,
+    Saved,  ///< Lasting, and not to be saved again.
+  };
+
   struct Entry {
     std::vector<Token> tokens;  ///< Those that the state has taken in.
     SequenceState state;
+    Worth worth;
+    int64_t id;  ///< Changes whenever the tokens do.
   };
 
   explicit PrefixCache(int max_entries) : max_entries_(max_entries) {}
@@ -30,19 +38,33 @@ class PrefixCache {
   int shared_length(std::span<const Token> tokens) const;
 
   // `tokens` starts with those that the state has taken in.
-  void keep(std::span<const Token> tokens, SequenceState state);
-  void keep_fork(std::span<const Token> tokens, const SequenceState& state, int position);
+  void keep(std::span<const Token> tokens, SequenceState state, Worth worth = Worth::Lasting);
+  void keep_fork(std::span<const Token> tokens, const SequenceState& state, int position,
+                 Worth worth = Worth::Lasting);
 
   /// Gives up the last page of the least recently used entry, or all of it if it cannot go back.
   /// False if the cache is empty.
   bool shrink();
   /// Drops the entries that are prefixes of these tokens.
   void forget(std::span<const Token> tokens);
+  void clear() { entries_.clear(); }
+
+  /// The least recently used entry that is `Lasting`, which becomes `Saved`. Null if there is none.
+  const Entry* take_unsaved();
+  const Entry* find(int64_t id) const;
 
  private:
+  void make_room(Worth worth);
+
   int max_entries_;
+  int64_t ids_ = 0;
   std::list<Entry> entries_;
 };
+
+/// `prefix` must not be empty.
+bool begins_with(std::span<const Token> tokens, std::span<const Token> prefix);
+/// The length of the common prefix if it is above `known`, and otherwise 0.
+int common_length_above(std::span<const Token> a, std::span<const Token> b, int known);
 
 /// The positions, ascending, at which to keep the state while reading a prompt from `start`, for a
 /// model that cannot go back. They lie where later prompts are likely to part from this one: where

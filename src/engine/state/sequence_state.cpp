@@ -6,14 +6,6 @@
 #include "base/error.h"
 
 namespace myna {
-namespace {
-
-/// The first page that the token at `position` reads.
-int first_page_read(const PagePool& layout, int position) {
-  return layout.window > 0 ? std::max(position - layout.window + 1, 0) / page_tokens : 0;
-}
-
-}  // namespace
 
 SequenceState::SequenceState(StateStore& store) : store_(&store), tables_(store.pool_count()) {}
 
@@ -56,12 +48,15 @@ bool SequenceState::must_copy_last_page(int pool) const {
 bool SequenceState::reserve(int count, bool tentative) {
   const auto pages = static_cast<size_t>(pages_for(position_ + count));
   const size_t slots = store_->has_slots() ? 1 + tentative : 0;
+  // A step that was reserved but never ran may have left its copy.
+  release_spare_slot();
   BlockPool& free_slots = store_->blocks(StateBlock::slots);
   if (slots > slots_.size() + free_slots.available()) return false;
   for (int pool = 0; pool < store_->pool_count(); ++pool) {
     if (store_->layout(pool).timeline != Timeline::Own) continue;
-    const size_t room = tables_[pool].pages.size() + store_->blocks(pool).available();
-    if (pages + must_copy_last_page(pool) > room) return false;
+    const size_t missing = pages - std::min(pages, tables_[pool].pages.size());
+    const auto available = static_cast<size_t>(store_->blocks(pool).available());
+    if (missing + must_copy_last_page(pool) > available) return false;
   }
 
   for (int pool = 0; pool < store_->pool_count(); ++pool) {
@@ -113,25 +108,30 @@ void SequenceState::commit(int count) {
   if (count > reserved_ || (count < reserved_ && slots_.size() == 1)) {
     fail(ErrorKind::Internal, "cannot commit {} of a step's {} tokens", count, reserved_);
   }
+  // Rows that must be fed again stay until then, for a draft head to read.
+  release_pages_after(position_ + count);
   if (slots_.size() == 2) {
     if (count < reserved_) {
       std::swap(slots_[0], slots_[1]);
       count = 0;
     }
-    store_->blocks(StateBlock::slots).release(slots_.back());
-    slots_.pop_back();
+    release_spare_slot();
   }
   position_ += count;
   reserved_ = 0;
-  release_pages_after(position_);
   for (int pool = 0; pool < store_->pool_count(); ++pool) {
     if (store_->layout(pool).timeline != Timeline::Own) continue;
     PageTable& table = tables_[pool];
-    for (; table.first_held < first_page_read(store_->layout(pool), position_);
-         ++table.first_held) {
+    for (; table.first_held < store_->first_page_read(pool, position_); ++table.first_held) {
       store_->blocks(pool).release(std::exchange(table.pages[table.first_held], -1));
     }
   }
+}
+
+void SequenceState::release_spare_slot() {
+  if (slots_.size() < 2) return;
+  store_->blocks(StateBlock::slots).release(slots_.back());
+  slots_.pop_back();
 }
 
 void SequenceState::release_pages_after(int position) {
@@ -148,6 +148,7 @@ void SequenceState::truncate(int position) {
   if (position < earliest_position() || position > position_) {
     fail(ErrorKind::Internal, "a sequence at {} cannot go back to {}", position_, position);
   }
+  release_spare_slot();
   release_pages_after(position);
   position_ = position;
   reserved_ = 0;
@@ -176,53 +177,29 @@ void SequenceState::clear() {
   position_ = reserved_ = source_length_ = 0;
 }
 
-void SequenceState::save(const std::function<void(std::span<const std::byte>)>& write) const {
-  if (reserved_ > 0) fail(ErrorKind::Internal, "a sequence cannot be saved during a step");
-  std::vector<int32_t> header = {position_, source_length_, static_cast<int32_t>(slots_.size())};
-  for (const PageTable& table : tables_) header.push_back(table.first_held);
-  write(std::as_bytes(std::span(header)));
-  std::vector<std::byte> bytes;
-  for_each_block([&](StateBlock block) {
-    bytes.resize(store_->block_bytes(block.pool));
-    store_->plan().save_state(block, bytes);
-    write(bytes);
-  });
+std::optional<SequenceState> SequenceState::allocate(StateStore& store, int position) {
+  for (int pool = 0; pool < store.pool_count(); ++pool) {
+    const int pages = pages_for(position) - store.first_page_read(pool, position);
+    if (store.blocks(pool).available() < pages) return std::nullopt;
+  }
+  if (store.has_slots() && store.blocks(StateBlock::slots).available() == 0) return std::nullopt;
+
+  SequenceState state(store);
+  state.position_ = position;
+  for (int pool = 0; pool < store.pool_count(); ++pool) {
+    const int first = store.first_page_read(pool, position);
+    state.tables_[pool] = {std::vector<int32_t>(first, -1), first};
+  }
+  for (const BlockPlace place : store.places(position)) {
+    auto& held = place.pool == StateBlock::slots ? state.slots_ : state.tables_[place.pool].pages;
+    held.push_back(store.blocks(place.pool).take());
+  }
+  return state;
 }
 
-std::optional<SequenceState> SequenceState::restore(
-    StateStore& store, const std::function<void(std::span<std::byte>)>& read) {
-  std::vector<int32_t> header(3 + store.pool_count());
-  read(std::as_writable_bytes(std::span(header)));
-  SequenceState state(store);
-  state.position_ = header[0];
-  state.source_length_ = header[1];
-  const int slots = header[2];
-  require(state.position_ >= 0 && state.source_length_ >= 0 &&
-              (slots == store.has_slots() || (slots == 0 && state.position_ == 0)),
-          "the saved state is not consistent");
-  if (std::max(state.position_, state.source_length_) > store.max_positions() ||
-      store.blocks(StateBlock::slots).available() < slots) {
-    return std::nullopt;
-  }
-  if (slots > 0) state.slots_ = {store.blocks(StateBlock::slots).take()};
-  for (int pool = 0; pool < store.pool_count(); ++pool) {
-    const bool own = store.layout(pool).timeline == Timeline::Own;
-    const int first = header[3 + pool];
-    const int end = pages_for(own ? state.position_ : state.source_length_);
-    require(first >= 0 && first <= (own ? first_page_read(store.layout(pool), state.position_) : 0),
-            "the saved state is not consistent");
-    if (store.blocks(pool).available() < end - first) return std::nullopt;
-    PageTable& table = state.tables_[pool];
-    table = {std::vector<int32_t>(first, -1), first};
-    for (int page = first; page < end; ++page) table.pages.push_back(store.blocks(pool).take());
-  }
-  std::vector<std::byte> bytes;
-  state.for_each_block([&](StateBlock block) {
-    bytes.resize(store.block_bytes(block.pool));
-    read(bytes);
-    store.plan().restore_state(block, bytes);
-  });
-  return state;
+StateBlock SequenceState::block_at(BlockPlace place) const {
+  const bool is_slot = place.pool == StateBlock::slots;
+  return {place.pool, is_slot ? slots_[0] : tables_[place.pool].pages[place.page]};
 }
 
 }  // namespace myna

@@ -2,7 +2,6 @@
 // and recurrent models differ only in the positions to which a state can go back.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -49,12 +48,10 @@ class SequenceState {
   std::optional<SequenceState> fork(int position) const;
   void clear();
 
-  /// Passes on runs of bytes that `restore` asks for in the same order and sizes. They suit only
-  /// the same program, cache types and back end.
-  void save(const std::function<void(std::span<const std::byte>)>& write) const;
-  /// Gives nothing if the store lacks room.
-  static std::optional<SequenceState> restore(
-      StateStore& store, const std::function<void(std::span<std::byte>)>& read);
+  /// A sequence that holds `StateStore::places(position)`, for the caller to fill. Nothing if the
+  /// store lacks room.
+  static std::optional<SequenceState> allocate(StateStore& store, int position);
+  StateBlock block_at(BlockPlace place) const;
 
   /// The blocks that it holds in a pool, or among the slots.
   std::span<const int32_t> blocks(int pool) const;
@@ -67,6 +64,7 @@ class SequenceState {
 
   void swap(SequenceState& other) noexcept;
   bool must_copy_last_page(int pool) const;
+  void release_spare_slot();
   void release_pages_after(int position);
   template <class Visit>
   void for_each_block(Visit visit) const;

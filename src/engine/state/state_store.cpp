@@ -20,6 +20,22 @@ bool StateStore::forgets() const {
          });
 }
 
+int StateStore::first_page_read(int pool, int position) const {
+  const int window = layout(pool).window;
+  return window > 0 ? std::max(position - window + 1, 0) / page_tokens : 0;
+}
+
+std::vector<BlockPlace> StateStore::places(int position) const {
+  std::vector<BlockPlace> places;
+  if (has_slots()) places.push_back({StateBlock::slots});
+  for (int pool = 0; pool < pool_count(); ++pool) {
+    for (int page = first_page_read(pool, position); page < pages_for(position); ++page) {
+      places.push_back({pool, page});
+    }
+  }
+  return places;
+}
+
 size_t StateStore::total_bytes() const {
   size_t bytes = 0;
   for (const Pool& pool : pools_) bytes += pool.blocks.capacity() * pool.block_bytes;

@@ -15,6 +15,12 @@ inline int pages_for(int64_t tokens) {
   return static_cast<int>((tokens + page_tokens - 1) / page_tokens);
 }
 
+/// A sequence's slot, or its page for the positions from `page * page_tokens`.
+struct BlockPlace {
+  int pool;
+  int page = 0;
+};
+
 /// Wherever a pool's index is taken, `StateBlock::slots` stands for the slots.
 class StateStore {
  public:
@@ -34,6 +40,11 @@ class StateStore {
   bool has_slots() const { return block_bytes(StateBlock::slots) > 0; }
   /// True where a sequence cannot go back to every earlier position.
   bool forgets() const;
+
+  /// The first page of a pool that the token at `position` reads.
+  int first_page_read(int pool, int position) const;
+  /// All that a sequence without a source needs to go on from `position`, which is above 0.
+  std::vector<BlockPlace> places(int position) const;
 
   size_t total_bytes() const;
   size_t used_bytes() const;
