@@ -1,6 +1,6 @@
 -- DeepSeek V2, V3 and R1, Kimi K2 and GLM-4.7-Flash: latent attention, routed and shared experts.
 local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
-local latent_attention = require "latent_attention"
+local draft_head, latent_attention = require "draft_head", require "latent_attention"
 
 local function expert_groups(config)
   return config.topk_method == "greedy" and 1 or config.n_group
@@ -11,6 +11,12 @@ local function normalises_shares(config)
   return config.model_type ~= "deepseek_v2" and config.norm_topk_prob ~= false
 end
 
+local function block(layer, x)
+  local q, cache = latent_attention.project(layer, rms_norm(x, layer.attn_norm, layer.eps))
+  x = x + latent_attention.output(layer, latent_attention.attend(layer, q, cache))
+  return x + mixture.dense_or_chosen(layer, rms_norm(x, layer.ffn_norm, layer.eps))
+end
+
 return architecture {
   name = "deepseek2",
   classes = {
@@ -18,7 +24,7 @@ return architecture {
     "KimiK25ForConditionalGeneration", "KimiVLForConditionalGeneration",
   },
   look_alikes = { DeepseekForCausalLM = "the first DeepSeek-MoE has ordinary attention" },
-  extends = { decoder, latent_attention.family, mixture.scored },
+  extends = { decoder, latent_attention.family, mixture.scored, draft_head.family },
   settings = {
     expert_groups = setting.integer("expert_group_count", expert_groups, 1),
     normalises_shares = setting.flag("expert_weights_norm", normalises_shares, false),
@@ -26,11 +32,8 @@ return architecture {
 
   forward = function(m, tokens)
     local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do
-      local q, cache = latent_attention.project(layer, rms_norm(x, layer.attn_norm, m.eps))
-      x = x + latent_attention.output(layer, latent_attention.attend(layer, q, cache))
-      x = x + mixture.dense_or_chosen(layer, rms_norm(x, layer.ffn_norm, m.eps))
-    end
+    for layer in m:layers() do x = block(layer, x) end
     return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
   end,
+  draft = draft_head.around(block),
 }

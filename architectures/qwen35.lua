@@ -1,6 +1,11 @@
 -- Qwen3.5: gated delta rule in three layers of four, and gated attention in the fourth.
 local blocks, decoder = require "blocks", require "decoder"
-local delta_net, rotary = require "delta_net", require "rotary"
+local delta_net, draft_head, rotary = require "delta_net", require "draft_head", require "rotary"
+
+local function block(layer, x)
+  x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, layer.eps))
+  return x + blocks.gated_mlp(layer, rms_norm(x, layer.post_attention_norm, layer.eps))
+end
 
 return architecture {
   name = "qwen35",
@@ -13,10 +18,8 @@ return architecture {
 
   forward = function(m, tokens)
     local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do
-      x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, m.eps))
-      x = x + blocks.gated_mlp(layer, rms_norm(x, layer.post_attention_norm, m.eps))
-    end
+    for layer in m:layers() do x = block(layer, x) end
     return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
   end,
+  draft = draft_head.around(block),
 }

@@ -1,6 +1,13 @@
 -- Qwen3.5-MoE: Qwen3.5 with routed experts and a gated shared expert in place of the MLP.
 local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
-local delta_net, rotary = require "delta_net", require "rotary"
+local delta_net, draft_head, rotary = require "delta_net", require "draft_head", require "rotary"
+
+local function block(layer, x)
+  x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, layer.eps))
+  local normed = rms_norm(x, layer.post_attention_norm, layer.eps)
+  return x + (layer:has "ffn_down" and blocks.gated_mlp(layer, normed)
+    or mixture.routed(layer, normed) + mixture.gated_shared(layer, normed))
+end
 
 return architecture {
   name = "qwen35moe",
@@ -12,12 +19,8 @@ return architecture {
 
   forward = function(m, tokens)
     local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do
-      x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, m.eps))
-      local normed = rms_norm(x, layer.post_attention_norm, m.eps)
-      x = x + (layer:has "ffn_down" and blocks.gated_mlp(layer, normed)
-        or mixture.routed(layer, normed) + mixture.gated_shared(layer, normed))
-    end
+    for layer in m:layers() do x = block(layer, x) end
     return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
   end,
+  draft = draft_head.around(block),
 }

@@ -1,6 +1,6 @@
 -- Qwen's hybrid decoders: most layers mix tokens by the gated delta rule, and the rest by
 -- attention whose output is gated.
-local blocks, views = require "blocks", require "views"
+local blocks, draft_head, views = require "blocks", require "draft_head", require "views"
 
 local delta_net = {}
 
@@ -29,10 +29,11 @@ local function columns_by_key_head(tensor, layer)
   return grid:transpose(1, 2):reshape(tensor:shape())
 end
 
-local function offset_norm(name) return { name, view = views.plus_one } end
+local function offset_norm(name, gguf) return { name, view = views.plus_one, gguf = gguf } end
 
 ---@type Family
 delta_net.family = {
+  extends = { draft_head.family },
   settings = {
     delta_heads = setting.count("ssm.time_step_rank", "linear_num_value_heads"),
     delta_key_heads = setting.count("ssm.group_count", "linear_num_key_heads"),
@@ -68,6 +69,9 @@ delta_net.family = {
     },
     ssm_norm = "linear_attn.norm",
     ssm_out = { "linear_attn.out_proj", view = columns_by_key_head },
+    draft_token_norm = offset_norm("pre_fc_norm_embedding", "nextn.enorm"),
+    draft_state_norm = offset_norm("pre_fc_norm_hidden", "nextn.hnorm"),
+    draft_output_norm = offset_norm("norm", "nextn.shared_head_norm"),
   },
 }
 

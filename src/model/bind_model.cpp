@@ -16,6 +16,8 @@ void push_request(lua_State* lua, const ModelOptions& options) {
   lua_setfield(lua, -2, "exposes_layers");
   lua_pushboolean(lua, options.embeds);
   lua_setfield(lua, -2, "embeds");
+  lua_pushboolean(lua, options.drafts);
+  lua_setfield(lua, -2, "drafts");
   push(lua, options.overrides);
   lua_setfield(lua, -2, "overrides");
   if (options.pooling) {

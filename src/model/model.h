@@ -30,6 +30,8 @@ struct ModelOptions {
   bool expose_layers = false;
   /// Loads a decoder for "embed" in place of "generate", even if its checkpoint does not ask to.
   bool embeds = false;
+  /// Also loads the multi-token-prediction head, if there is one, as the entry point "draft".
+  bool drafts = false;
   /// Takes the place of the checkpoint's own, and implies `embeds`.
   std::optional<Pooling> pooling;
   /// GGUF keys that take the place of those of either kind of checkpoint. In a key, "*." at the

@@ -1,6 +1,7 @@
 -- Binds a checkpoint to an architecture: builds each entry point, then checks that nothing in the
 -- checkpoint was overlooked.
 local checks = require "checks"
+local drafting = require "drafting"
 local embedding = require "embedding"
 local files = require "files"
 local new_model = require "scopes"
@@ -16,6 +17,7 @@ local unused_by_embedders = { "output.*", "*lm_head.*", "embed_out.*" }
 ---@field context_length integer
 ---@field exposes_layers boolean
 ---@field embeds boolean
+---@field drafts boolean
 ---@field pooling integer?
 ---@field overrides table<string, any>
 
@@ -43,9 +45,11 @@ local function build_generate(loading, model, request, description)
   build_entry("generate", function(_, tokens)
     local logits, layer_outputs = run_forward(loading, model, tokens, request)
     description.vocabulary_size = logits:size()
+    if request.drafts then drafting.follow(loading, model, tokens) end
     if native.has_token_rows(logits) then logits = native.select_outputs(logits) end
     return logits, table.unpack(layer_outputs)
   end, model)
+  if request.drafts then build_entry("draft", drafting.entry(loading.architecture), model) end
 end
 
 local function build_embed(loading, model, request, description)

@@ -26,6 +26,7 @@ local definition = {}
 ---@field skips (string|function)[]
 ---@field forward function
 ---@field score function?
+---@field draft function?
 ---@field is_encoder boolean?
 ---@field entries table<string, function>
 ---@field file string
@@ -36,7 +37,7 @@ local family_fields = {
   prefixes = "table", layer_prefix = "string|table", tensors = "table", skips = "table",
   forward = "function", score = "function", entries = "table", is_encoder = "boolean",
   name = "string", classes = "table", look_alikes = "table", variants = "table",
-  telltale = "string",
+  telltale = "string", draft = "function",
 }
 local tensor_fields = {
   view = "function", bias = "string|table", biased = "boolean", gguf = "string|table",
@@ -44,7 +45,7 @@ local tensor_fields = {
 }
 local merged_maps = { "settings", "defaults", "requires", "tensors", "entries" }
 local joined_lists = { "ignores", "prefixes", "skips" }
-local replaced_fields = { "layer_prefix", "forward", "score", "is_encoder" }
+local replaced_fields = { "layer_prefix", "forward", "score", "draft", "is_encoder" }
 
 -- Keyed by the tables that files hold, so that a file cannot forge or alter one.
 local settings, architectures = {}, {}
