@@ -1,10 +1,16 @@
 #include "base/terminal.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 namespace myna {
 
 bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
+
+bool has_typed_ahead() {
+  pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  return is_terminal(stdin) && ::poll(&input, 1, 0) == 1 && input.revents == POLLIN;
+}
 
 std::string printable(std::string_view text) {
   std::string result;

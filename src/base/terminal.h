@@ -8,6 +8,8 @@
 namespace myna {
 
 bool is_terminal(std::FILE* stream);
+/// Whether more input already waits on the terminal, as it does inside a pasted text.
+bool has_typed_ahead();
 
 /// The text without the control characters that could drive a terminal. Newlines and tabs stay.
 std::string printable(std::string_view text);

@@ -6,6 +6,8 @@
 
 namespace myna {
 
+int run_command(CommandLine& line);
+int plan_command(CommandLine& line);
 int bench_command(CommandLine& line);
 int info_command(CommandLine& line);
 int tokenize_command(CommandLine& line);

@@ -1,5 +1,6 @@
 #include "cli/engine_flags.h"
 
+#include <cctype>
 #include <limits>
 
 #include "base/file.h"
@@ -8,10 +9,61 @@
 namespace myna {
 namespace {
 
+constexpr const char* chatml_template =
+    "{% for message in messages %}"
+    "{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}"
+    "{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+
 int parse_at_least(const std::string& text, int least) {
   const int value = parse_as<int>(text);
   require(value >= least, "expected at least {}, not {}", least, value);
   return value;
+}
+
+void declare_cache_flags(CommandLine& line, EngineOptions& options) {
+  line.heading("Prefix cache");
+  line.on_value(
+          "-cram, --cache-ram MIB",
+          [&options](const std::string& text) {
+            const int mebibytes = parse_at_least(text, -1);
+            options.prefix_cache_bytes =
+                mebibytes < 0 ? std::numeric_limits<size_t>::max() : size_t(mebibytes) << 20;
+          },
+          "The most state kept for later requests; 0 for none, -1 for no limit (default: 8192)")
+      .env("LLAMA_ARG_CACHE_RAM");
+  line.on_value(
+          "-ctxcp, --ctx-checkpoints N",
+          [&options](const std::string& text) { options.max_snapshots = parse_at_least(text, 0); },
+          fmt::format("Copies of recurrent state that are kept (default: {})",
+                      options.max_snapshots))
+      .env("LLAMA_ARG_CTX_CHECKPOINTS");
+  line.on_value(
+      "--cache-dir DIR", [&options](const std::string& text) { options.cache_folder = text; },
+      "Also save it in this folder, so that it survives a restart");
+  line.on_value(
+      "--cache-dir-size SIZE",
+      [&options](const std::string& text) { options.cache_folder_bytes = parse_size(text); },
+      fmt::format("The most that the folder holds (default: {}G)",
+                  options.cache_folder_bytes >> 30));
+}
+
+void declare_template_flags(CommandLine& line, std::string& chat_template) {
+  line.on_value(
+          "--chat-template TEXT",
+          [&chat_template](const std::string& text) {
+            chat_template = text == "chatml" ? chatml_template : text;
+            require(chat_template.find('{') != std::string::npos, "expected Jinja text or chatml");
+          },
+          "A Jinja template, or chatml, in place of the model's own")
+      .env("LLAMA_ARG_CHAT_TEMPLATE");
+  line.on_value(
+          "--chat-template-file FILE",
+          [&chat_template](const std::string& path) {
+            chat_template = read_file(path);
+            require(!chat_template.empty(), "{} is empty", path);
+          },
+          "The same, from a file")
+      .env("LLAMA_ARG_CHAT_TEMPLATE_FILE");
 }
 
 /// llama.cpp's tuning flags, none of which changes a result.
@@ -37,6 +89,19 @@ void parse_value(const std::string& text, TensorType& type) {
   const auto named = tensor_type_named(text);
   require(named.has_value(), "expected f32, f16, bf16, q8_0 or q4_0, not \"{}\"", text);
   type = *named;
+}
+
+uint64_t parse_size(const std::string& text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  std::string unit = digits < text.size() ? text.substr(digits) : "M";
+  for (char& letter : unit) letter = static_cast<char>(std::toupper(letter & 0xff));
+  const size_t power = std::string_view("KMGT").find(unit[0]);
+  const std::string_view rest = std::string_view(unit).substr(1);
+  require(digits > 0 && power != std::string::npos && (rest.empty() || rest == "B" || rest == "IB"),
+          "expected a size such as 600M or 8G, not \"{}\"", text);
+  const double bytes = parse_as<double>(text.substr(0, digits)) * (uint64_t{1024} << 10 * power);
+  require(bytes >= 1 && bytes < 0x1p62, "{} is out of range", text);
+  return static_cast<uint64_t>(bytes);
 }
 
 void DeviceFlags::declare(CommandLine& line) {
@@ -91,36 +156,15 @@ void EngineFlags::declare(CommandLine& line) {
   line.option("-ctv, --cache-type-v TYPE", options.value_type, "The same for values")
       .env("LLAMA_ARG_CACHE_TYPE_V");
   line.on_value(
-          "-cram, --cache-ram MIB",
-          [this](const std::string& text) {
-            const int mebibytes = parse_at_least(text, -1);
-            options.prefix_cache_bytes =
-                mebibytes < 0 ? std::numeric_limits<size_t>::max() : size_t(mebibytes) << 20;
-          },
-          "The most state kept for later requests; 0 for none, -1 for no limit (default: 8192)")
-      .env("LLAMA_ARG_CACHE_RAM");
+      "--memory-limit SIZE", [this](const std::string& text) { memory_limit = parse_size(text); },
+      "On the CPU, fit the context so that the model takes no more than this, as 600M or 8G");
   line.on_value(
-          "-ctxcp, --ctx-checkpoints N",
-          [this](const std::string& text) { options.max_snapshots = parse_at_least(text, 0); },
-          fmt::format("Copies of recurrent state that are kept (default: {})",
-                      options.max_snapshots))
-      .env("LLAMA_ARG_CTX_CHECKPOINTS");
-  line.on_value(
-          "--chat-template TEXT",
-          [this](const std::string& text) {
-            require(text.find('{') != std::string::npos, "expected Jinja text, not a name");
-            chat_template = text;
-          },
-          "A Jinja template in place of the model's own")
-      .env("LLAMA_ARG_CHAT_TEMPLATE");
-  line.on_value(
-          "--chat-template-file FILE",
-          [this](const std::string& path) {
-            chat_template = read_file(path);
-            require(!chat_template.empty(), "{} is empty", path);
-          },
-          "The same, from a file")
-      .env("LLAMA_ARG_CHAT_TEMPLATE_FILE");
+      "--gpu-memory-limit SIZE",
+      [this](const std::string& text) { gpu_memory_limit = parse_size(text); },
+      "The same on a GPU");
+  declare_template_flags(line, chat_template);
+  declare_cache_flags(line, options);
+  speculation.declare(line, options.speculation);
   declare_ignored_flags(line);
 }
 
@@ -130,8 +174,16 @@ EngineOptions EngineFlags::engine_options() const {
   return result;
 }
 
+EngineOptions EngineFlags::options_for(const Device& opened) const {
+  EngineOptions result = engine_options();
+  const bool is_host = opened.name().starts_with("cpu") || opened.name() == "reference";
+  result.memory_limit = is_host ? memory_limit : gpu_memory_limit;
+  return result;
+}
+
 LoadedModel EngineFlags::load(const ModelFlags& model) const {
-  LoadOptions loading{.model = model.options, .chat_template = chat_template};
+  LoadOptions loading{model.options, chat_template, template_limits};
+  loading.model.drafts = options.speculation.own_head;
   loading.model.context_length = options.context_length;
   return load_model_files(model.locate(), loading);
 }
@@ -139,7 +191,13 @@ LoadedModel EngineFlags::load(const ModelFlags& model) const {
 std::unique_ptr<Engine> EngineFlags::start(const ModelFlags& model) const {
   const std::unique_ptr<Device> opened = device.open();
   log(LogLevel::Debug, "device: {}", opened->description());
-  return std::make_unique<Engine>(load(model), *opened, engine_options());
+  EngineOptions chosen = options_for(*opened);
+  chosen.speculation.draft_model = speculation.load(model, options.context_length);
+  auto engine = std::make_unique<Engine>(load(model), *opened, chosen);
+  log(LogLevel::Info, "on {}: {} MiB of weights, a context of {} tokens, up to {} MiB of state",
+      opened->name(), weight_totals(engine->loaded().model.program).bytes >> 20,
+      engine->context_length(), engine->counters().state_bytes_total >> 20);
+  return engine;
 }
 
 }  // namespace myna

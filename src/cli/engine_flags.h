@@ -14,6 +14,9 @@ namespace myna {
 /// Reads the value of -ctk or -ctv.
 void parse_value(const std::string& text, TensorType& type);
 
+/// Reads "600M", "8G" or "1.5T", in powers of 1024. A plain number is in MiB.
+uint64_t parse_size(const std::string& text);
+
 struct DeviceFlags {
   std::string name = "auto";
   int gpu_layers = -1;
@@ -24,25 +27,42 @@ struct DeviceFlags {
   std::unique_ptr<Device> open() const;
 };
 
+struct SpeculationFlags {
+  std::string model;
+  bool needs_model = false;
+
+  /// --spec-type, -md and the other --spec flags.
+  void declare(CommandLine& line, SpeculationOptions& options);
+  /// The draft model, or null if none was named.
+  std::shared_ptr<const LoadedModel> load(const ModelFlags& main, int context_length) const;
+};
+
 struct EngineFlags {
   DeviceFlags device;
+  SpeculationFlags speculation;
   EngineOptions options;
   std::optional<int> batch_limit;
+  size_t memory_limit = 0;
+  size_t gpu_memory_limit = 0;
   std::string chat_template;
+  jinja::Limits template_limits;
 
-  /// The device's flags, -c, -b, -ub, -np, -ctk, -ctv, -cram, --chat-template[-file], and those
-  /// that are accepted but have no effect here, such as -fa and --jinja.
+  /// The flags of the device, of speculation and of the prefix cache, -c, -b, -ub, -np, -ctk, -ctv,
+  /// --chat-template[-file], and those that are accepted but have no effect here, such as -fa and
+  /// --jinja.
   void declare(CommandLine& line);
 
   /// `options`, with -b applied.
   EngineOptions engine_options() const;
+  /// The same, with that device's memory limit.
+  EngineOptions options_for(const Device& opened) const;
   /// Locates and loads the model.
   LoadedModel load(const ModelFlags& model) const;
   /// Also opens the device, and compiles the model for it.
   std::unique_ptr<Engine> start(const ModelFlags& model) const;
 };
 
-/// -n, --ignore-eos, --seed, --temp and the other sampler settings.
+/// -n, --ignore-eos, --context-shift, --seed, --temp and the other sampler settings.
 void declare_sampling_flags(CommandLine& line, Request& defaults);
 
 }  // namespace myna

@@ -2,6 +2,7 @@
 #include "cli/engine_flags.h"
 
 #include <limits>
+#include <utility>
 
 namespace myna {
 namespace {
@@ -40,6 +41,24 @@ void declare_penalties(CommandLine& line, SamplingOptions& options) {
       "Text that ends a run, in place of the default ones; may be repeated");
 }
 
+void declare_context_shift(CommandLine& line, std::optional<int>& shift_after) {
+  // The two flags may come in either order.
+  const auto kept = std::make_shared<int>(0);
+  line.on_flag(
+          "--context-shift", [&shift_after, kept] { shift_after = *kept; },
+          "When the context is full, drop its older half and go on")
+      .env("LLAMA_ARG_CONTEXT_SHIFT");
+  line.on_flag(
+      "--no-context-shift", [&shift_after] { shift_after.reset(); }, "End the reply (default)");
+  line.on_value(
+      "--keep N",
+      [&shift_after, kept](const std::string& text) {
+        *kept = std::max(parse_as<int>(text), -1);
+        if (shift_after) shift_after = *kept;
+      },
+      "First tokens that a shift keeps; -1 for the prompt (default: 0)");
+}
+
 }  // namespace
 
 void declare_sampling_flags(CommandLine& line, Request& defaults) {
@@ -53,6 +72,7 @@ void declare_sampling_flags(CommandLine& line, Request& defaults) {
           "The most tokens in a reply (default: -1, until the context is full)")
       .env("LLAMA_ARG_N_PREDICT");
   line.flag("--ignore-eos", defaults.ignore_eos, "Never choose a token that ends the reply");
+  declare_context_shift(line, defaults.shift_context_after);
   line.on_value(
       "-s, --seed N",
       [&options](const std::string& text) {

@@ -1,0 +1,140 @@
+"""Multi-token-prediction heads. A fault in one leaves replies right, so these are made to agree
+with their models exactly, and every drafted token must be kept."""
+
+import re
+
+import numpy as np
+import pytest
+from server_models import IDS, attention_shapes, random_weights, write_model
+
+WIDTH = 64
+LATENT_SHAPES = {
+    f"self_attn.{name}.weight": shape
+    for name, shape in {
+        "q_proj": (48, WIDTH),
+        "kv_a_proj_with_mqa": (40, WIDTH),
+        "kv_a_layernorm": (32,),
+        "kv_b_proj": (64, 32),
+        "o_proj": (WIDTH, 32),
+    }.items()
+}
+LATER_LAYER = {
+    "block": "model.layers.1.",
+    "names": ["enorm", "hnorm", "eh_proj", "shared_head.norm"],
+    "prefix": "model.layers.1.",
+    "unit": 1,
+}
+EXPERTS = {"first_k_dense_replace": 2, "n_routed_experts": 2, "num_experts_per_tok": 1}
+FAMILIES = {
+    "qwen35": {
+        "mixer": attention_shapes(WIDTH, True),
+        "block": "mtp.layers.0.",
+        "names": ["pre_fc_norm_embedding", "pre_fc_norm_hidden", "fc", "norm"],
+        "prefix": "mtp.",
+        "unit": 0,  # Its norms store their weights less one.
+        "config": {
+            "architectures": ["Qwen3_5ForCausalLM"],
+            "model_type": "qwen3_5_text",
+            "linear_num_key_heads": 2,
+            "linear_num_value_heads": 2,
+            "linear_key_head_dim": 32,
+            "linear_value_head_dim": 32,
+            "linear_conv_kernel_dim": 4,
+        },
+    },
+    "deepseek2": LATER_LAYER
+    | {
+        "mixer": LATENT_SHAPES,
+        "config": EXPERTS
+        | {
+            "architectures": ["DeepseekV3ForCausalLM"],
+            "model_type": "deepseek_v3",
+            "num_nextn_predict_layers": 1,
+            "kv_lora_rank": 32,
+            "qk_rope_head_dim": 8,
+            "qk_nope_head_dim": 16,
+            "v_head_dim": 16,
+        },
+    },
+    "glm4moe": LATER_LAYER
+    | {
+        "mixer": attention_shapes(WIDTH, False),
+        "config": EXPERTS
+        | {
+            "architectures": ["Glm4MoeForCausalLM"],
+            "model_type": "glm4_moe",
+            "num_nextn_predict_layers": 1,
+        },
+    },
+}
+
+
+def write_with_head(folder, family, weights, projection):
+    """The head's block and last norm are copies of those of the model, which has one layer."""
+    token_norm, state_norm, joiner, last_norm = (
+        f"{family['prefix']}{name}.weight" for name in family["names"]
+    )
+    head = {
+        name.replace("model.layers.0.", family["block"]): tensor
+        for name, tensor in weights.items()
+        if name.startswith("model.layers.0.")
+    }
+    head[token_norm] = head[state_norm] = np.full(WIDTH, family["unit"])
+    head |= {joiner: projection, last_norm: weights["model.norm.weight"]}
+    write_model(folder, weights | head, num_hidden_layers=1, **family["config"])
+    return folder
+
+
+def kept_share(call, folder, *flags):
+    words = [
+        "run",
+        folder,
+        "-t",
+        1,
+        "-c",
+        512,
+        "-no-cnv",
+        "-n",
+        100,
+        "--ignore-eos",
+        "-s",
+        1,
+        *flags,
+    ]
+    lengths = ["--spec-draft-n-min", 3, "--spec-draft-n-max", 3]
+    result = call(*words, "--spec-type", "draft-mtp", *lengths)
+    assert result.stdout == call(*words).stdout
+    kept, drafted = map(int, re.search(r"drafts: (\d+) of (\d+)", result.stderr).groups())
+    return kept / drafted
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_head_attends_to_the_tokens_at_their_positions(call, tmp_path, name):
+    """It passes each token's embedding to its block, and so is the model itself."""
+    weights = random_weights(WIDTH, [FAMILIES[name]["mixer"]], 1)
+    weights["model.embed_tokens.weight"] = np.sign(weights["model.embed_tokens.weight"])
+    projection = np.eye(WIDTH, 2 * WIDTH)
+    folder = write_with_head(tmp_path / name, FAMILIES[name], weights, projection)
+    assert kept_share(call, folder, "-p", "the tide table " * 6) == 1
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_head_reads_the_state_of_the_token_before(call, tmp_path, name):
+    """The model recites the alphabet. The head ignores its token, and moves the state on by one."""
+    family = FAMILIES[name]
+    weights = random_weights(WIDTH, [family["mixer"]], 1)
+    weights = {n: np.full(w.shape, family["unit"] * (w.ndim == 1)) for n, w in weights.items()}
+    letters = np.zeros((len(IDS), WIDTH))
+    letters[ord("a") + np.arange(26), np.arange(26)] = 1
+    step = np.zeros((WIDTH, WIDTH))
+    step[(np.arange(26) + 1) % 26, np.arange(26)] = 1
+    weights |= {"model.embed_tokens.weight": letters, "lm_head.weight": letters @ step}
+    projection = np.hstack([np.zeros_like(step), step])
+    folder = write_with_head(tmp_path / name, family, weights, projection)
+    assert kept_share(call, folder, "-p", "abc", "--temp", 0) == 1
+
+
+@pytest.mark.parametrize("model", ["dense", "recurrent"])
+def test_a_model_without_a_head_says_so(call, models, model):
+    result = call("run", models / model, "-p", "a", "--spec-type", "draft-mtp", status=1)
+    assert "no multi-token-prediction head" in result.stderr
