@@ -16,7 +16,7 @@ int convert_command(CommandLine& line) {
       "--type, --outtype TYPE", [&](const std::string& name) { types.mix = mix_named(name).name; },
       "The mix of types (default: those of the checkpoint): " + mix_names());
   line.on_value(
-      "--size SIZE", [&](const std::string& text) { types.file_bytes = parse_size(text); },
+      "--size SIZE", [&](const std::string& text) { types.file_bytes = parse_file_size(text); },
       "Choose the types with the least error within this size, as 4.5G");
   flags.declare(line);
   line.parse();

@@ -85,7 +85,7 @@ std::string size_summary(const Checkpoint& file) {
 
 }  // namespace
 
-uint64_t parse_size(const std::string& text) {
+uint64_t parse_file_size(const std::string& text) {
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
   std::string unit = text.substr(digits);
   for (char& letter : unit)
@@ -107,7 +107,7 @@ void ConvertFlags::declare(CommandLine& line) {
   line.heading("File");
   line.on_value(
       "--split-max-size SIZE",
-      [this](const std::string& text) { writing.max_part_bytes = parse_size(text); },
+      [this](const std::string& text) { writing.max_part_bytes = parse_file_size(text); },
       "Write parts of at most this size, as 2G");
   line.on_value(
       "--split-max-tensors N",

@@ -161,7 +161,7 @@ class PlanSizer {
         tokens_within(std::min(trained_, least), trained_, is_limited_ ? budget_ : budget_ / 5 * 4);
     size_.plan.max_positions = longest;
     if (longest < trained_) {
-      log(LogLevel::Info, "{} limits the context to {} of the model's {} tokens",
+      log(LogLevel::Info, "{} allows a context of {} of the model's {} tokens",
           is_limited_ ? "the memory limit" : "free memory", longest, trained_);
     }
     const int64_t wanted = int64_t{longest} * size_.plan.max_sequences;

@@ -30,19 +30,52 @@ bool any_above(const float* block, float threshold) {
   return (all_below[0] & all_below[1] & all_below[2] & all_below[3]) == 0;
 }
 
-/// For x <= 0, within about 2e-7 of its value: 2^n by the exponent's bits, the rest by its series.
-[[gnu::always_inline]] inline FloatLanes exp_lanes(FloatLanes x) {
+/// The sum of exp(logit - highest) over whole blocks. Each term is within about 2e-7 of its value:
+/// 2^n comes from the exponent's bits, and the rest from its series.
+template <class Floats, class Integers>
+[[gnu::always_inline]] inline double sum_block_powers(std::span<const float> logits,
+                                                      float highest) {
+  constexpr size_t width = sizeof(Floats) / sizeof(float);
   constexpr float lowest = -80, rounder = 0x1.8p23f;
-  x = x > lowest ? x : FloatLanes{} + lowest;
-  const FloatLanes rounded = x * 1.44269504f + rounder;
-  const FloatLanes n = rounded - rounder;
-  const FloatLanes r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  const FloatLanes series =
-      1 +
-      r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
-  const IntegerLanes power =
-      std::bit_cast<IntegerLanes>(rounded) - std::bit_cast<int32_t>(rounder) + 127;
-  return series * std::bit_cast<FloatLanes>(power << 23);
+  double sum = 0;
+  for (size_t first = 0; first < logits.size(); first += logit_block) {
+    Floats part = {};
+    for (size_t i = first; i < first + logit_block; i += width) {
+      Floats x;
+      std::memcpy(&x, &logits[i], sizeof x);
+      x -= highest;
+      x = x > lowest ? x : Floats{} + lowest;
+      const Floats rounded = x * 1.44269504f + rounder;
+      const Floats n = rounded - rounder;
+      const Floats r = x - n * 0.693359375f + n * 2.12194440e-4f;
+      // In pairs of terms, which do not wait for each other.
+      const Floats square = r * r;
+      const Floats high = (1 / 24.f + r * (1 / 120.f)) + square * (1 / 720.f);
+      const Floats series = (1 + r) + square * ((1 / 2.f + r * (1 / 6.f)) + square * high);
+      const Integers power =
+          reinterpret_cast<Integers>(rounded) + (127 - std::bit_cast<int32_t>(rounder));
+      part += series * reinterpret_cast<Floats>(power << 23);
+    }
+    float block_sum = 0;
+    for (size_t lane = 0; lane < width; ++lane) block_sum += part[lane];
+    sum += block_sum;
+  }
+  return sum;
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] double sum_powers_with_avx2(std::span<const float> logits, float highest) {
+  using Floats = float __attribute__((vector_size(32)));
+  using Integers = int32_t __attribute__((vector_size(32)));
+  return sum_block_powers<Floats, Integers>(logits, highest);
+}
+#endif
+
+double sum_powers(std::span<const float> logits, float highest) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return sum_powers_with_avx2(logits, highest);
+#endif
+  return sum_block_powers<FloatLanes, IntegerLanes>(logits, highest);
 }
 
 void keep_best(std::vector<Candidate>& top, size_t count) {
@@ -86,16 +119,8 @@ double log_sum_exp(std::span<const float> logits) {
 }
 
 double log_sum_exp(std::span<const float> logits, float highest) {
-  double sum = 0;
-  size_t done = 0;
-  for (; done + logit_block <= logits.size(); done += logit_block) {
-    FloatLanes part = {};
-#pragma GCC unroll 16
-    for (size_t i = 0; i < logit_block; i += lanes) {
-      part += exp_lanes(load_lanes(&logits[done + i]) - highest);
-    }
-    sum += (part[0] + part[1]) + (part[2] + part[3]);
-  }
+  size_t done = logits.size() / logit_block * logit_block;
+  double sum = sum_powers(logits.first(done), highest);
   for (; done < logits.size(); ++done) sum += std::exp(logits[done] - highest);
   return highest + std::log(sum);
 }

@@ -26,7 +26,7 @@ void Shortlist::fill_top_p(std::span<const float> logits, float mass, size_t lea
   const float top = items_[0].logit;
   const double total = log_sum_exp(logits, top);
   // Each try reaches further below the best token, and the last takes in all.
-  for (const float depth : {6.f, 9.f, 12.f, INFINITY}) {
+  for (const float depth : {7.f, 9.5f, 12.f, INFINITY}) {
     select_logits_above(logits, top - depth, items_);
     sorted_ = 0;
     if (!items_.empty() && cut_at_mass(mass, least, total)) return;
