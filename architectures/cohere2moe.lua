@@ -34,6 +34,9 @@ return architecture {
       { "prefix_dense_intermediate_size", "intermediate_size" }),
     expert_width = setting.count("expert_feed_forward_length", "intermediate_size"),
     shared_experts = setting.integer("expert_shared_count", "num_shared_experts", 0),
+    dense_layers = setting.integer("leading_dense_block_count", configs.leading_dense_layers, 0),
+    shared_width = setting.integer("expert_shared_feed_forward_length",
+      configs.shared_width("intermediate_size", "num_shared_experts"), false),
     scoring = setting.integer("expert_gating_func", scoring, sigmoid_scoring),
     normalises_shares = setting.flag("expert_weights_norm", function(config, m)
       return m.scoring == softmax_scoring or config.norm_topk_prob ~= false

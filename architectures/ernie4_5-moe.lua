@@ -1,6 +1,6 @@
 -- ERNIE 4.5 MoE: experts chosen by their softmax plus a bias, and shared ones.
 local ernie4_5, mixture, residual = require "ernie4_5", require "mixture", require "residual"
-local self_attention = require "self_attention"
+local configs, self_attention = require "configs", require "self_attention"
 
 return architecture {
   name = "ernie4_5-moe",
@@ -10,6 +10,8 @@ return architecture {
     expert_count = setting.count("expert_count", "moe_num_experts"),
     experts_used = setting.count("expert_used_count", "moe_k"),
     shared_experts = setting.integer("expert_shared_count", "moe_num_shared_experts", 0),
+    shared_width = setting.integer("expert_shared_feed_forward_length",
+      configs.shared_width("moe_intermediate_size", "moe_num_shared_experts"), false),
     dense_layers = setting.integer("leading_dense_block_count", "moe_layer_start_index", 1),
     expert_layer_step = setting.count("interleave_moe_layer_step", "moe_layer_interval"),
     normalises_shares = true,

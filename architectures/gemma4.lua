@@ -44,6 +44,7 @@ return architecture {
       configs.expect(config, "use_bidirectional_attention", false, "vision")
     end),
   },
+  defaults = { layer_input_width = 0, shared_layers = 0 },
   tensors = {
     layer_output_scale = "layer_scalar",
     ffn_gate_inp = "router.proj",

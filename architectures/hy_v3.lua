@@ -10,6 +10,8 @@ return architecture {
   classes = { "HYV3ForCausalLM" },
   extends = { decoder, rotary.full, mixture.scored },
   settings = {
+    shared_width = setting.integer("expert_shared_feed_forward_length",
+      configs.shared_width("moe_intermediate_size", "num_shared_experts"), false),
     share_scale =
       setting.number("expert_weights_scale", configs.or_else("router_scaling_factor", 2.826), 1),
   },

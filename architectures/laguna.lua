@@ -1,7 +1,8 @@
 -- Laguna: experts chosen by a biased sigmoid, and a softplus gate on attention's result. Sliding
 -- layers have their own number of heads and their own RoPE.
-local decoder, mixture, residual = require "decoder", require "mixture", require "residual"
-local rotary, self_attention = require "rotary", require "self_attention"
+local configs, decoder, mixture = require "configs", require "decoder", require "mixture"
+local residual, rotary = require "residual", require "rotary"
+local self_attention = require "self_attention"
 local sliding_rotary, windows = require "sliding_rotary", require "windows"
 
 -- The gate has one value for each head, or for each of its elements.
@@ -28,6 +29,7 @@ return architecture {
       { "num_attention_heads_per_layer", "num_attention_heads" }),
     sliding_rope_size = setting.count("rope.dimension_count_swa", sliding_rope_size,
       function(m) return m.head_size end),
+    dense_layers = setting.integer("leading_dense_block_count", configs.leading_dense_layers, 1),
     share_scale = setting.number("expert_weights_scale", "moe_routed_scaling_factor", 1),
   },
   defaults = {

@@ -2,6 +2,8 @@
 local decoder, mixture, residual = require "decoder", require "mixture", require "residual"
 local rotary, self_attention = require "rotary", require "self_attention"
 
+local sigmoid_scoring = 2
+
 return architecture {
   name = "minimax-m2",
   classes = { "MiniMaxM2ForCausalLM" },
@@ -12,7 +14,7 @@ return architecture {
     normalises_shares = true,
   },
   defaults = {
-    head_size = 128, rope_base = 5e6,
+    head_size = 128, rope_base = 5e6, scoring = sigmoid_scoring,
     rope_fraction = function(m) return m.rotary_size / m.head_size end,
   },
   requires = { use_qk_norm = true, qk_norm_type = "per_layer" },

@@ -1,5 +1,4 @@
 BartForConditionalGeneration:
-  real_weights: [facebook/bart-base]
   base: &sizes
     {decoder_layers: 3, decoder_attention_heads: 2, encoder_ffn_dim: 40, decoder_ffn_dim: 48,
      decoder_start_token_id: 2, gguf: false}
@@ -11,4 +10,4 @@ MarianMTModel:
 M2M100ForConditionalGeneration: {base: {<<: *sizes, pad_token_id: 1}}
 PegasusForConditionalGeneration: {base: {<<: *sizes, activation_function: relu}}
 BlenderbotForConditionalGeneration: {base: *sizes}
-BartModel: {like: BartForConditionalGeneration}
+BartModel: {like: BartForConditionalGeneration, real_weights: [facebook/bart-base]}

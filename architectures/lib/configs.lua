@@ -31,6 +31,24 @@ function configs.nested(group, key)
   return function(config) return (config[group] or {})[key] end
 end
 
+---@param config table
+---@return integer? # How many layers come before the first that has experts.
+function configs.leading_dense_layers(config)
+  for index, kind in ipairs(config.mlp_layer_types or {}) do
+    if kind ~= "dense" then return index - 1 end
+  end
+  return config.first_k_dense_replace
+end
+
+---@param width_key string
+---@param count_key string
+---@return fun(config: table): integer? # The width of all the shared experts together.
+function configs.shared_width(width_key, count_key)
+  return function(config)
+    return config[width_key] and config[count_key] and config[width_key] * config[count_key]
+  end
+end
+
 ---Fails, naming the option, unless it is left out or has one of the values that are handled.
 ---@param options table
 ---@param key string
