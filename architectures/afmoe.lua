@@ -9,11 +9,6 @@ local function slides(index, config)
   return (index + 1) % (config.global_attn_every_n_layers or 4) ~= 0
 end
 
-local function attend(layer, x)
-  local heads = self_attention.attend(layer, self_attention.head_normed_qkv(layer, x))
-  return layer.attn_output(heads * sigmoid(layer.attn_gate(x)))
-end
-
 return architecture {
   name = "afmoe",
   classes = { "AfmoeForCausalLM" },
@@ -39,7 +34,9 @@ return architecture {
   forward = function(m, tokens)
     local x = embed(m.token_embd, tokens)
     if m.scales_embedding then x = x * m.width ^ 0.5 end
-    for layer in m:layers() do x = residual.sandwich(layer, x, attend, mixture.dense_or_chosen) end
+    for layer in m:layers() do
+      x = residual.sandwich(layer, x, self_attention.gated, mixture.dense_or_chosen)
+    end
     return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
   end,
 }

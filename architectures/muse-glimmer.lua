@@ -14,11 +14,6 @@ local function check_positions(config, m)
   end
 end
 
-local function attend(layer, x)
-  local heads = self_attention.attend(layer, self_attention.head_normed_qkv(layer, x))
-  return layer.attn_output(heads * sigmoid(layer.attn_gate(x)))
-end
-
 return architecture {
   name = "muse-glimmer",
   classes = { "MuseGlimmerForConditionalGeneration" },
@@ -48,7 +43,7 @@ return architecture {
   forward = function(m, tokens)
     local x = rms_norm(embed(m.token_embd, tokens), nil, m.eps)
     for layer in m:layers() do
-      local attended = attend(layer, rms_norm(x, layer.attn_norm, m.eps))
+      local attended = self_attention.gated(layer, rms_norm(x, layer.attn_norm, m.eps))
       x = x + rms_norm(attended, layer.post_attention_norm, m.post_eps)
       local fed = blocks.gated_mlp(layer, rms_norm(x, layer.ffn_norm, m.eps))
       x = x + rms_norm(fed, layer.post_ffw_norm, m.post_eps)

@@ -61,6 +61,13 @@ function self_attention.with(qkv)
   end
 end
 
+---Normed heads, whose results pass a sigmoid gate.
+---@type Branch
+function self_attention.gated(layer, x)
+  local heads = self_attention.attend(layer, self_attention.head_normed_qkv(layer, x))
+  return layer.attn_output(heads * sigmoid(layer.attn_gate(x)))
+end
+
 ---Llama's.
 self_attention.plain = self_attention.with(blocks.qkv)
 ---Qwen3's.
