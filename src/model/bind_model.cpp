@@ -55,7 +55,9 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
                  const ModelOptions& options) {
   Model model{.architecture = architecture.name};
   for (const auto& entry : source.checkpoint.metadata.entries) {
-    if (!entry.first.starts_with("tokenizer.")) model.metadata.entries.insert(entry);
+    const bool is_for_text =
+        entry.first.starts_with("tokenizer.") || entry.first.starts_with("myna.tokenizer.");
+    if (!is_for_text) model.metadata.entries.insert(entry);
   }
 
   Sandbox sandbox;

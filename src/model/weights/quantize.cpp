@@ -143,7 +143,11 @@ void apply_mix(std::span<PlannedTensor> tensors, const Mix& mix, const Metadata&
 }
 
 void check_planned(const PlannedTensor& tensor, const QuantizeOptions& options) {
-  require(options.allows_requantizing || !is_quantized(tensor.source.type),
+  const bool keeps_levels =
+      tensor.source.type == TensorType::SCALED_FP4 && tensor.type == TensorType::NVFP4;
+  const bool is_widened = !is_quantized(tensor.type) && tensor.type != TensorType::F8_E4M3;
+  require(options.allows_requantizing || !is_quantized(tensor.source.type) || keeps_levels ||
+              is_widened,
           "it is already quantized, and doing so again loses more: pass --allow-requantize, or "
           "start from the original");
   const bool is_table = tensor.role == TensorRole::Embedding || tensor.role == TensorRole::Output;
