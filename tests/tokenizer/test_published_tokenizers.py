@@ -42,13 +42,14 @@ def reference_of(folder):
         "google-t5/t5-small",
         "google-bert/bert-base-uncased",
         "FacebookAI/roberta-base",
-        "FacebookAI/xlm-roberta-base",
+        pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.slow),
     ],
 )
 def test_tokenizer_json(name, varied_texts, assert_same_ids):
     folder = download(name)
     reference, names = reference_of(folder)
-    assert_same_ids(folder, varied_texts(names, count=1, length=8000), reference)
+    runs = " ".join(letter * length for letter in "_-=a" for length in range(1, 80, 3))
+    assert_same_ids(folder, [runs, *varied_texts(names, count=1, length=8000)], reference)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 // Byte-pair encoding: start from characters, and join the best-ranked neighbours until none join.
 #include <algorithm>
+#include <bit>
 #include <bitset>
+#include <functional>
 
 #include "text/tokenizer/pair_map.h"
 #include "text/tokenizer/word_model.h"
@@ -48,29 +50,28 @@ class BpeModel final : public WordModel {
   }
 
  private:
-  static constexpr Token absorbed = -1;
+  static constexpr uint32_t no_rank = UINT32_MAX;
 
-  struct Candidate {
-    float rank;
-    uint32_t position;
-    Merge merge;
-
-    /// The heap gives the lowest rank first, and of equal ones the leftmost.
-    bool operator<(const Candidate& other) const {
-      return rank != other.rank ? rank > other.rank : position > other.position;
-    }
-  };
-
+  /// A symbol's neighbours, and what it would make with the next.
   struct Links {
     uint32_t previous, next;
+    uint32_t rank = no_rank;
+    Token merged = 0;
   };
 
   struct Scratch {
     std::vector<Token> symbols;
     std::vector<Links> links;
-    std::vector<Candidate> heap;
+    /// A rank above a position, so that the least is the best and then the leftmost.
+    std::vector<uint64_t> heap;
     std::string name;
   };
+
+  /// Higher scores give lower ranks.
+  static uint32_t rank_of_score(double score) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(score) + 0.0f);
+    return bits >> 31 ? bits : ~bits & INT32_MAX;
+  }
 
   static size_t byte_pair(std::string_view text, size_t second) {
     return static_cast<unsigned char>(text[second - 1]) << 8 |
@@ -114,21 +115,24 @@ class BpeModel final : public WordModel {
   }
 
   void offer_pair(uint32_t position, Scratch& scratch) const {
-    const uint32_t next = scratch.links[position].next;
-    if (next == scratch.symbols.size()) return;
-    const Token left = scratch.symbols[position], right = scratch.symbols[next];
+    Links& links = scratch.links[position];
+    links.rank = no_rank;
+    if (links.next == scratch.symbols.size()) return;
+    const Token left = scratch.symbols[position], right = scratch.symbols[links.next];
     if (options_.merge_by_score) {
       scratch.name.assign(vocabulary_.name(left)).append(vocabulary_.name(right));
       const auto merged = vocabulary_.find_ordinary(scratch.name);
       if (!merged) return;
-      const auto rank = static_cast<float>(-vocabulary_.score(*merged));
-      scratch.heap.push_back({rank, position, {left, right, *merged}});
+      links.rank = std::min(rank_of_score(vocabulary_.score(*merged)), no_rank - 1);
+      links.merged = *merged;
     } else {
       const int32_t rank = ranks_.find(left, right);
       if (rank == PairMap::absent) return;
-      scratch.heap.push_back({static_cast<float>(rank), position, merges_[rank]});
+      links.rank = rank;
+      links.merged = merges_[rank].merged;
     }
-    std::push_heap(scratch.heap.begin(), scratch.heap.end());
+    scratch.heap.push_back(uint64_t{links.rank} << 32 | position);
+    std::push_heap(scratch.heap.begin(), scratch.heap.end(), std::greater());
   }
 
   /// Moves the symbols, merged, to `tokens`.
@@ -141,15 +145,14 @@ class BpeModel final : public WordModel {
       offer_pair(position, scratch);
     }
     while (!heap.empty()) {
-      std::pop_heap(heap.begin(), heap.end());
-      const auto [rank, position, merge] = heap.back();
+      const auto rank = static_cast<uint32_t>(heap[0] >> 32);
+      const auto position = static_cast<uint32_t>(heap[0]);
+      std::pop_heap(heap.begin(), heap.end(), std::greater());
       heap.pop_back();
+      if (links[position].rank != rank) continue;  // A neighbour has merged since it was offered.
       const uint32_t next = links[position].next;
-      if (symbols[position] != merge.left || next == count || symbols[next] != merge.right) {
-        continue;  // A neighbour has merged since this was offered.
-      }
-      symbols[position] = merge.merged;
-      symbols[next] = absorbed;
+      symbols[position] = links[position].merged;
+      links[next].rank = no_rank;
       links[position].next = links[next].next;
       if (links[next].next < count) links[links[next].next].previous = position;
       if (position > 0) offer_pair(links[position].previous, scratch);

@@ -2,6 +2,8 @@
 // so simdjson streams the vocabulary and merges straight into their tables.
 #include <simdjson.h>
 
+#include <cmath>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "text/tokenizer/definition.h"
@@ -32,6 +34,23 @@ void read_names(ondemand::object names, Vocabulary& vocabulary) {
   }
 }
 
+/// The `tokenizers` library divides a number's digits by a power of ten, which can be off in the
+/// last place. That decides between spellings of a run of one character, so it is done here too.
+double read_score(ondemand::value& value) {
+  const std::string_view text = value.raw_json_token();
+  const double exact = value.get_double();
+  uint64_t digits = 0;
+  double divisor = 0;
+  for (const char byte : text) {
+    if (byte == 'e' || byte == 'E' || digits >= UINT64_MAX / 10 || divisor > 1e21) return exact;
+    if (byte == '.') divisor = 1;
+    if (byte < '0' || byte > '9') continue;
+    digits = 10 * digits + (byte - '0');
+    divisor *= 10;
+  }
+  return divisor == 0 ? exact : std::copysign(static_cast<double>(digits) / divisor, exact);
+}
+
 void read_scored_names(ondemand::array entries, Vocabulary& vocabulary) {
   for (ondemand::array entry : entries) {
     const Token token = vocabulary.size();
@@ -39,7 +58,7 @@ void read_scored_names(ondemand::array entries, Vocabulary& vocabulary) {
       if (token == vocabulary.size()) {
         vocabulary.set(token, part.get_string());
       } else {
-        vocabulary.set_score(token, part.get_double());
+        vocabulary.set_score(token, read_score(part));
       }
     }
   }

@@ -53,6 +53,7 @@ std::string uri_pattern() {
 
 std::optional<std::string> format_pattern(std::string_view format) {
   const std::string label = "[a-zA-Z0-9]([-a-zA-Z0-9]{0,61}[a-zA-Z0-9])?";
+  const std::string domain = "[a-zA-Z0-9]+(-+[a-zA-Z0-9]+)*";
   const std::string atom = R"([-\w!#$%&'*+/=?^`{|}~]+)";
   if (format == "date") return date_pattern();
   if (format == "time") return time_pattern();
@@ -62,7 +63,7 @@ std::optional<std::string> format_pattern(std::string_view format) {
   if (format == "ipv4") return ipv4_pattern();
   if (format == "ipv6") return ipv6_pattern();
   if (format == "hostname") return R"((?=.{1,253}$))" + label + R"((\.)" + label + ")*";
-  if (format == "email") return fmt::format(R"({0}(\.{0})*@{1}(\.{1})+)", atom, label);
+  if (format == "email") return fmt::format(R"({0}(\.{0})*@{1}(\.{1})+)", atom, domain);
   if (format == "uri") return uri_pattern();
   return {};
 }
