@@ -16,12 +16,13 @@ namespace {
 constexpr std::string_view gpu_back_ends[] = {"cuda"};
 
 std::unique_ptr<Device> open_gpu(std::string_view back_end, int index) {
-  const auto module = program_folder() / fmt::format("libmyna-{}.so", back_end);
-  if (!std::filesystem::exists(module)) {
+  const std::string file_name = fmt::format("libmyna-{}.so", back_end);
+  const auto module = find_module(file_name);
+  if (!module) {
     fail(ErrorKind::Unsupported, "this myna was built without the {} back end: {} is missing",
-         back_end, module.string());
+         back_end, file_name);
   }
-  const auto open = reinterpret_cast<Device* (*)(int)>(load_symbol(module, "myna_open_device"));
+  const auto open = reinterpret_cast<Device* (*)(int)>(load_symbol(*module, "myna_open_device"));
   return std::unique_ptr<Device>(open(index));
 }
 
