@@ -3,11 +3,6 @@ local bert_layers = require "bert_layers"
 
 local is_causal = "it is causal, and bert reads both ways"
 
--- A text is read in one step, so the layers can use one cache in turn.
-local function attend(layer, q, k, v)
-  return attention(q, layer.model:cache { exact = true }:append(k, v), { bidirectional = true })
-end
-
 return architecture {
   name = "bert",
   classes = {
@@ -30,7 +25,7 @@ return architecture {
   },
   skips = { "cls.predictions.*" },
 
-  forward = function(m, tokens) return bert_layers.states(m, tokens, attend) end,
+  forward = function(m, tokens) return bert_layers.states(m, tokens, bert_layers.both_ways) end,
   score = function(m, first)
     return m.classifier(m:has "pooler" and tanh(m.pooler(first)) or first)
   end,

@@ -29,7 +29,7 @@ return architecture {
     "LlavaForConditionalGeneration", "LlavaNextForConditionalGeneration", "LlavaLlamaForCausalLM",
     "LlavaMistralForCausalLM", "LlamaModel", "MistralModel", "MixtralModel", "LLaMAForCausalLM",
     "LlaMAForCausalLM", "llamaForCausalLM", "LlamaForConditionalGeneration", "LLAMA", "LLaMA",
-    "LLaMAModel", "InternLM3ForCausalLM",
+    "LLaMAModel", "InternLM3ForCausalLM", "LlamaForSequenceClassification",
   },
   look_alikes = {
     LlamaForCausalLMEagle3 = "it drafts from another model's states",

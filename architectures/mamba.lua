@@ -8,6 +8,8 @@ return architecture {
   classes = { "MambaForCausalLM", "MambaModel", "FalconMambaForCausalLM" },
   extends = { decoder, state_space.family "mixer.", state_space.first_version, state_space.alone },
   settings = {
+    scan_width = setting.count("ssm.inner_size", { "intermediate_size", "d_inner" },
+      function(m) return 2 * m.width end),
     normalises_inputs = setting.flag("ssm.dt_b_c_rms", is_falcon, false),
     input_eps = setting.number("myna.input_eps", "mixer_rms_eps", 1e-6),
   },

@@ -4,7 +4,10 @@ local rotary, windows = require "rotary", require "windows"
 
 return architecture {
   name = "qwen2",
-  classes = { "Qwen2ForCausalLM", "Qwen2Model", "LlavaQwen2ForCausalLM", "LlavaQwenForCausalLM" },
+  classes = {
+    "Qwen2ForCausalLM", "Qwen2Model", "Qwen2ForSequenceClassification", "LlavaQwen2ForCausalLM",
+    "LlavaQwenForCausalLM",
+  },
   look_alikes = {
     CambrianQwenForCausalLM = "it has further modules between its layers",
     DreamModel = "it is bidirectional, and generates by diffusion",

@@ -4,7 +4,7 @@ local rotary, windows = require "rotary", require "windows"
 
 return architecture {
   name = "qwen3",
-  classes = { "Qwen3ForCausalLM", "Qwen3Model" },
+  classes = { "Qwen3ForCausalLM", "Qwen3Model", "Qwen3ForSequenceClassification" },
   look_alikes = {
     SDARForCausalLM = "it generates blocks of tokens by diffusion",
     DFlashDraftModel = "it drafts from another model's states",

@@ -1,6 +1,7 @@
 LlamaForCausalLM:
   real_weights: [HuggingFaceTB/SmolLM2-135M-Instruct]
   base: {intermediate_size: 48, num_key_value_heads: 2}
+  bfloat16: {saved_as: bfloat16}
   biased: {head_dim: 16, attention_bias: true, mlp_bias: true, tie_word_embeddings: true}
   gelu: {hidden_act: gelu, gguf: false}
   old_linear:
@@ -31,7 +32,7 @@ LlamaForCausalLM:
      gguf: false}
 MistralForCausalLM:
   base: {intermediate_size: 48, num_key_value_heads: 2, head_dim: 16}
-  window: {sliding_window: 20, gguf: false}
+  window: {sliding_window: 20, gguf: false, sample: true}
 MixtralForCausalLM:
   base:
     {intermediate_size: 48, num_key_value_heads: 2, num_local_experts: 4, num_experts_per_tok: 2}
@@ -52,3 +53,4 @@ LlavaNextForConditionalGeneration:
     {<<: *llava, text_config: {model_type: mistral, intermediate_size: 48, num_key_value_heads: 2,
      sliding_window: 20}, gguf: false}
 LlavaLlamaForCausalLM: {like: LlamaForCausalLM}
+LlamaForSequenceClassification: {like: LlamaForCausalLM}

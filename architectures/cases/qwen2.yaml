@@ -7,3 +7,4 @@ Qwen2ForCausalLM:
      then_drop: [rope_parameters, layer_types]}
 Qwen2Model: {like: Qwen2ForCausalLM}
 LlavaQwen2ForCausalLM: {like: Qwen2ForCausalLM}
+Qwen2ForSequenceClassification: {like: Qwen2ForCausalLM}

@@ -51,15 +51,28 @@ bert_layers.family = {
   skips = { "*.position_ids", "*.token_type_ids", "*pooler.*", "cls.seq_relationship.*" },
 }
 
+---A token's row, plus that of the text of a pair in which it is.
+---@param m Scope
+---@param tokens Value
+---@return Value
+function bert_layers.typed_embedding(m, tokens)
+  local types = m.token_types:reshape(-1, m.width)
+  return embed(m.token_embd, tokens) + lookup(types, min(segments(), types:size(0) - 1)):flatten()
+end
+
+---Attends to the whole text. That is read in one step, so the layers can use one cache in turn.
+---@type fun(layer: Scope, q: Value, k: Value, v: Value): Value
+function bert_layers.both_ways(layer, q, k, v)
+  return attention(q, layer.model:cache { exact = true }:append(k, v), { bidirectional = true })
+end
+
 ---Each token's final state.
 ---@param m Scope
 ---@param tokens Value
 ---@param attend fun(layer: Scope, q: Value, k: Value, v: Value): Value
 ---@return Value
 function bert_layers.states(m, tokens, attend)
-  local types = m.token_types:reshape(-1, m.width)
-  local x = embed(m.token_embd, tokens) + blocks.position_rows(m)
-    + lookup(types, min(segments(), types:size(0) - 1)):flatten()
+  local x = bert_layers.typed_embedding(m, tokens) + blocks.position_rows(m)
   x = layer_norm(x, m.token_embd_norm, m.eps)
   for layer in m:layers() do
     x = x + layer.attn_output(attend(layer, blocks.qkv(layer, x)))

@@ -59,7 +59,8 @@ struct Limits {
 };
 
 Limits choose_limits(const Flags& flags, const Checkpoint& checkpoint) {
-  constexpr Limits exact{.error = 1e-3, .layer_error = 1e-4};
+  // In a trained model, FP32's own rounding comes near 1e-3.
+  constexpr Limits exact{.error = 5e-3, .layer_error = 1e-4};
   constexpr Limits rounded{.divergence = 1e-3, .layer_error = 0.05};
   constexpr Limits quantized{.divergence = 0.25, .layer_error = 0.5};
   std::vector<TensorType> types = {flags.engine.key_type, flags.engine.value_type};
@@ -94,23 +95,31 @@ Recording obtain_recording(const Flags& flags, const Checkpoint& checkpoint) {
   return read_recording(output);
 }
 
+/// A checkpoint, as myna loads it.
+struct Subject {
+  const Checkpoint& checkpoint;
+  ModelOptions options;
+  Model model = load_prepared_model(checkpoint, options);
+};
+
 /// Compiles the model once, or for each prompt where its length changes the mathematics.
-void for_each_prompt(const Flags& flags, const Checkpoint& checkpoint, const Recording& recording,
-                     bool expose_layers,
+void for_each_prompt(const Flags& flags, const Subject& subject, const Recording& recording,
                      const std::function<void(Runner&, const RecordedPrompt&)>& visit) {
-  EngineOptions engine = flags.engine;
-  for (const RecordedPrompt& prompt : recording.prompts) {
-    engine.context_length =
-        std::max<int>(engine.context_length, std::max(prompt.tokens.size(), prompt.source.size()));
-  }
   const std::unique_ptr<Device> device = flags.device.open();
-  ModelOptions options = flags.model.options;
-  options.expose_layers = expose_layers;
+  EngineOptions engine = flags.engine;
   std::optional<Runner> runner;
+  if (!subject.model.depends_on_context) {
+    for (const RecordedPrompt& prompt : recording.prompts) {
+      engine.context_length = std::max(engine.context_length, prompt.length());
+    }
+    runner.emplace(subject.model, *device, engine);
+  }
   for (const RecordedPrompt& prompt : recording.prompts) {
-    options.context_length = static_cast<int>(prompt.tokens.size());
-    const Model model = load_prepared_model(checkpoint, options);
-    if (!runner || model.depends_on_context) runner.emplace(model, *device, engine);
+    if (subject.model.depends_on_context) {
+      ModelOptions options = subject.options;
+      engine.context_length = options.context_length = prompt.length();
+      runner.emplace(load_prepared_model(subject.checkpoint, options), *device, engine);
+    }
     visit(*runner, prompt);
   }
 }
@@ -129,12 +138,16 @@ struct Verdict {
 void find_bad_layer(const Flags& flags, const Checkpoint& checkpoint, const Recording& recording,
                     double limit, Verdict& verdict) {
   std::vector<double> worst;
+  ModelOptions options = flags.model.options;
+  options.expose_layers = true;
   try {
-    for_each_prompt(flags, checkpoint, recording, true, [&](Runner& runner, const auto& prompt) {
-      const std::vector<double> errors = layer_errors(runner, prompt);
-      worst.resize(errors.size());
-      for (size_t i = 0; i < errors.size(); ++i) worst[i] = std::max(worst[i], errors[i]);
-    });
+    for_each_prompt(flags, {checkpoint, options}, recording,
+                    [&](Runner& runner, const auto& prompt) {
+                      const std::vector<double> errors = layer_errors(runner, prompt);
+                      worst.resize(errors.size());
+                      for (size_t i = 0; i < errors.size(); ++i)
+                        worst[i] = std::max(worst[i], errors[i]);
+                    });
   } catch (const Error& error) {
     log(LogLevel::Warning, "cannot compare the layers: {}", error.what());
     return;
@@ -164,11 +177,16 @@ void print_text(const Model& model, const Verdict& verdict, const Limits& limits
     return value ? fmt::format(" (limit {:g})", *value) : "";
   };
   fmt::print("architecture     {}\n", model.architecture);
-  fmt::print("top-1            {}/{}\n", found.same_top, found.steps);
-  fmt::print("log-probability  largest error {:.2g} in a prompt pass, {:.2g} step by step{}\n",
-             found.prompt_error, found.step_error, limit(limits.error));
-  fmt::print("KL divergence    {:.2g} on average{}\n", found.mean_divergence(),
-             limit(limits.divergence));
+  if (model.embedder) {
+    fmt::print("pooled values    largest error {:.2g} in {} texts{}\n", found.prompt_error,
+               found.steps, limit(limits.error));
+  } else {
+    fmt::print("top-1            {}/{}\n", found.same_top, found.steps);
+    fmt::print("log-probability  largest error {:.2g} in a prompt pass, {:.2g} step by step{}\n",
+               found.prompt_error, found.step_error, limit(limits.error));
+    fmt::print("KL divergence    {:.2g} on average{}\n", found.mean_divergence(),
+               limit(limits.divergence));
+  }
   fmt::print("tokenizer        {}\n", verdict.texts == 0
                                           ? "not compared, since one side has none"
                                           : verdict.tokenizer_fault.value_or(fmt::format(
@@ -186,13 +204,14 @@ int run(const Flags& flags) {
   const Checkpoint checkpoint =
       open_checkpoint(flags.model.locate(), flags.model.options.weights.reading);
   // Faults of myna's own come before the slow reference.
-  const Model model = load_prepared_model(checkpoint, flags.model.options);
+  const Subject subject{checkpoint, flags.model.options};
+  const Model& model = subject.model;
   const std::shared_ptr<const Tokenizer> tokenizer = load_tokenizer(checkpoint);
   const Recording recording = obtain_recording(flags, checkpoint);
   const Limits limits = choose_limits(flags, checkpoint);
 
   Verdict verdict;
-  for_each_prompt(flags, checkpoint, recording, false, [&](Runner& runner, const auto& prompt) {
+  for_each_prompt(flags, subject, recording, [&](Runner& runner, const auto& prompt) {
     compare_outputs(runner, prompt, verdict.agreement);
   });
   verdict.outputs_agree = limits.allow(verdict.agreement);

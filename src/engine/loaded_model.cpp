@@ -2,13 +2,20 @@
 
 #include <map>
 
+#include "base/error.h"
 #include "model/weights/prepare.h"
 #include "text/chat_template.h"
 
 namespace myna {
 
 LoadedModel load_model_files(const std::filesystem::path& path, const LoadOptions& options) {
-  const Checkpoint checkpoint = open_checkpoint(path, options.model.weights.reading);
+  Checkpoint checkpoint = open_checkpoint(path, options.model.weights.reading);
+  for (const auto& [key, value] : options.model.overrides.entries) {
+    if (!key.starts_with("tokenizer.")) continue;
+    require(checkpoint.kind == Checkpoint::Kind::Gguf, "only a GGUF has the key {} to override",
+            key);
+    checkpoint.metadata.entries.insert_or_assign(key, value);
+  }
   LoadedModel loaded{.path = path, .model = load_prepared_model(checkpoint, options.model)};
   loaded.tokenizer = load_tokenizer(checkpoint);
   if (loaded.tokenizer) {

@@ -60,7 +60,7 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
     if (!is_for_text) model.metadata.entries.insert(entry);
   }
 
-  Sandbox sandbox;
+  Sandbox sandbox(source.checkpoint.tensors.size());
   Binding binding(sandbox, model, source.checkpoint);
   sandbox.define("files", [&](lua_State* lua) { return push(lua, source.registry.files); });
   sandbox.define("set_metadata", [&](lua_State* lua) {

@@ -24,7 +24,7 @@ std::string advice_for_unknown(const ModelSource& source, const std::string& nam
     }
   }
   std::vector<const Architecture*> candidates = source.registry.by_likeness(name);
-  const std::string nearest = fmt::format("The nearest by name is {}.", candidates[0]->name);
+  std::string nearest = fmt::format("The nearest by name is {}.", candidates[0]->name);
   if (!source.config) return nearest;
 
   if (const auto* of_type = source.registry.for_config({.model_type = source.config->model_type})) {
@@ -40,41 +40,41 @@ std::string advice_for_unknown(const ModelSource& source, const std::string& nam
   return nearest;
 }
 
-const Architecture& choose_architecture(const ModelSource& source, std::string name) {
-  const std::string path = source.checkpoint.path.string();
-  const Architecture* found = nullptr;
-  if (!name.empty()) {
-    found = source.registry.named(name);
-  } else if (source.config) {
-    name =
-        source.config->class_name.empty() ? source.config->model_type : source.config->class_name;
-    found = source.registry.for_config(*source.config);
-    require(found || !name.empty(), "{}/config.json has neither architectures nor model_type",
-            path);
-  } else {
-    const std::string* stated = source.checkpoint.metadata.text("general.architecture");
-    if (!stated) fail("{} has no general.architecture", path);
-    name = *stated;
-    found = source.registry.named(name);
-  }
-  if (found) return *found;
-  fail(ErrorKind::Unsupported,
-       "{}: unknown architecture {}. {} To add one, start a Lua file with `myna registry new "
-       "NAME`, as docs/adding-a-model.md shows; no rebuild is needed",
-       path, name, advice_for_unknown(source, name));
+/// The architecture, class or model type that is asked for. Empty if a config names none.
+std::string sought_name(const Checkpoint& checkpoint, const std::optional<Config>& config,
+                        const ModelOptions& options) {
+  if (!options.architecture.empty()) return options.architecture;
+  if (config) return config->class_name.empty() ? config->model_type : config->class_name;
+  const std::string* stated = checkpoint.metadata.text("general.architecture");
+  if (!stated) fail("{} has no general.architecture", checkpoint.path.string());
+  return *stated;
 }
 
 }  // namespace
 
 Model load_model(const Checkpoint& checkpoint, const ModelOptions& options) {
-  const Registry registry = read_registry(options.architecture_folders);
-  ModelSource source{registry, checkpoint};
-  if (checkpoint.kind == Checkpoint::Kind::HuggingFace) {
-    source.config = read_config(checkpoint.path);
+  const std::string path = checkpoint.path.string();
+  std::optional<Config> config;
+  if (checkpoint.kind == Checkpoint::Kind::HuggingFace) config = read_config(checkpoint.path);
+  const std::string name = sought_name(checkpoint, config, options);
+  const bool goes_by_config = config && options.architecture.empty();
+
+  Registry registry;
+  const ModelSource source{registry, checkpoint, config};
+  // The few files that spell the name are tried before all of them.
+  for (const std::string& sought : {'"' + name + '"', std::string()}) {
+    registry = read_registry(options.architecture_folders, sought);
+    const Architecture* found =
+        goes_by_config ? registry.for_config(*config) : registry.named(name);
+    if (!found) continue;
+    require(!checkpoint.tensors.empty(), "{} holds no weights", path);
+    return bind_model(source, *found, options);
   }
-  const Architecture& architecture = choose_architecture(source, options.architecture);
-  require(!checkpoint.tensors.empty(), "{} holds no weights", checkpoint.path.string());
-  return bind_model(source, architecture, options);
+  require(!name.empty(), "{}/config.json has neither architectures nor model_type", path);
+  fail(ErrorKind::Unsupported,
+       "{}: unknown architecture {}. {} To add one, start a Lua file with `myna registry new "
+       "NAME`, as docs/adding-a-model.md shows; no rebuild is needed",
+       path, name, advice_for_unknown(source, name));
 }
 
 }  // namespace myna

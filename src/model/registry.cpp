@@ -122,7 +122,7 @@ std::vector<const Architecture*> Registry::by_likeness(std::string_view name) co
   return result;
 }
 
-Registry read_registry(const std::vector<std::filesystem::path>& folders) {
+Registry read_registry(const std::vector<std::filesystem::path>& folders, std::string_view sought) {
   Registry registry;
   for (const std::filesystem::path& folder : folders) {
     add_user_files(folder / "lib", true, registry.files);
@@ -141,7 +141,9 @@ Registry read_registry(const std::vector<std::filesystem::path>& folders) {
   Binding binding(sandbox, no_model, no_checkpoint);
   sandbox.define("files", [&](lua_State* lua) { return push(lua, registry.files); });
   for (size_t file = 0; file < registry.files.size(); ++file) {
-    if (registry.files[file].is_library) continue;
+    const ArchitectureFile& source = registry.files[file];
+    if (source.is_library || (source.is_built_in && source.text.find(sought) == sought.npos))
+      continue;
     Architecture architecture = describe_file(sandbox, file);
     if (registry.named(architecture.name)) continue;
     architecture.hash = hash_of_files(registry, architecture);

@@ -42,8 +42,10 @@ struct Registry {
   std::vector<const Architecture*> by_likeness(std::string_view name) const;
 };
 
-/// Runs every file far enough to learn what it declares. A faulty one is an error.
-Registry read_registry(const std::vector<std::filesystem::path>& folders = {});
+/// Runs every file far enough to learn what it declares. A faulty one is an error. To save time,
+/// a built-in file is left out unless its text holds `sought`.
+Registry read_registry(const std::vector<std::filesystem::path>& folders = {},
+                       std::string_view sought = "");
 
 int push(lua_State* lua, const ArchitectureFile& file);
 

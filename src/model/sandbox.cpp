@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t max_lua_memory = size_t{256} << 20;
 constexpr int64_t max_lua_instructions = 200'000'000;
+constexpr int64_t instructions_per_tensor = 10'000;
 /// One instruction can copy a long string, so a count alone does not bound the time.
 constexpr std::chrono::seconds max_lua_time{120};
 constexpr int instructions_between_checks = 1000;
@@ -75,7 +76,10 @@ std::vector<SourceLine> running_lines(lua_State* lua) {
 
 }  // namespace
 
-Sandbox::Sandbox() : lua_(lua_newstate(allocate, this), lua_close) {
+Sandbox::Sandbox(size_t tensors)
+    : instructions_left_(max_lua_instructions +
+                         instructions_per_tensor * static_cast<int64_t>(tensors)),
+      lua_(lua_newstate(allocate, this), lua_close) {
   if (!lua_) fail(ErrorKind::OutOfMemory, "there is no memory for a Lua interpreter");
   lua_sethook(lua_.get(), count_instructions, LUA_MASKCOUNT, instructions_between_checks);
   run([this](lua_State* lua) { open_libraries(lua); });
@@ -173,8 +177,8 @@ void* Sandbox::allocate(void* self, void* block, size_t old_size, size_t new_siz
 
 void Sandbox::count_instructions(lua_State* lua, lua_Debug* /*event*/) {
   Sandbox& self = of(lua);
-  self.instructions_ += instructions_between_checks;
-  if (self.instructions_ > max_lua_instructions ||
+  self.instructions_left_ -= instructions_between_checks;
+  if (self.instructions_left_ < 0 ||
       std::chrono::steady_clock::now() - self.started_ > max_lua_time) {
     lua_pushliteral(lua, "runs longer than an architecture file may; does a loop never end?");
     lua_error(lua);

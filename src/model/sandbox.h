@@ -20,7 +20,8 @@ class Sandbox {
   /// Returns how many results it pushed. It may throw.
   using Native = std::function<int(lua_State*)>;
 
-  Sandbox();
+  /// A checkpoint of many tensors takes more instructions to bind, and is allowed them.
+  explicit Sandbox(size_t tensors = 0);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
 
@@ -41,7 +42,7 @@ class Sandbox {
   void open_libraries(lua_State* lua);
 
   size_t memory_ = 0;
-  int64_t instructions_ = 0;
+  int64_t instructions_left_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   /// The architecture file in use, and the line to blame when none of its own is running.
   std::string file_;

@@ -14,8 +14,12 @@ from parity_cases import LLAMA_CPP
 NO_LLAMA_CPP = "MYNA_LLAMA_CPP does not name a checkout of llama.cpp"
 
 
+def needs_llama_cpp(converter):
+    return converter == LLAMA_CPP or converter.startswith("llama_cpp_")
+
+
 def is_available(converter):
-    return converter != LLAMA_CPP or bool(os.environ.get("MYNA_LLAMA_CPP"))
+    return not needs_llama_cpp(converter) or bool(os.environ.get("MYNA_LLAMA_CPP"))
 
 
 def use_llama_cpp():

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+from converters import needs_llama_cpp
 from harness import REFERENCE, case_folder, digest
 from parity_cases import BUILT_IN, LLAMA_CPP, ROOT, cases_file
 from safetensors import safe_open
@@ -48,7 +49,7 @@ def class_evidence(class_name, results, real):
     return {
         "reference": "own reading" if all(case.reading for case, _, _ in own) else REFERENCE,
         "cases": len(own) - len(converters),
-        "gguf": sorted({LLAMA_CPP if c == LLAMA_CPP else "specification" for c in converters}),
+        "gguf": sorted({LLAMA_CPP if needs_llama_cpp(c) else "specification" for c in converters}),
         "largest_error": float(f"{max(largest_error(report) for _, _, report in own):.0e}"),
         "real_weights": [model for name, model, _ in real if name == class_name],
     }

@@ -1,15 +1,26 @@
-"""Every architecture against its reference, from both kinds of checkpoint."""
+"""Every architecture against its reference, from both kinds of checkpoint.
+
+Only the samples run by default. The other cases are slow tests, and the evidence that they passed
+is tied to the files' hashes.
+"""
 
 import converters
 import pytest
+from harness import TOLERANCE, case_folder
 from parity_cases import architectures_with_cases, read_cases, read_real_weights
 
+
+def case_parameters(case, *more):
+    marks = [] if case.sample else [pytest.mark.slow]
+    return pytest.param(case, *more, id="-".join([case.name, *more]), marks=marks)
+
+
 CASES = [case for name in architectures_with_cases() for case in read_cases(name)]
-CONVERSIONS = [pytest.param(c, by, id=f"{c.name}-{by}") for c in CASES for by in c.gguf]
+CONVERSIONS = [case_parameters(case, converter) for case in CASES for converter in case.gguf]
 PUBLISHED = [(n, model) for n in architectures_with_cases() for _, model in read_real_weights(n)]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [case_parameters(case) for case in CASES])
 def test_checkpoint(case, verifier):
     assert not verifier.check(case)["fault"]
 
@@ -19,6 +30,17 @@ def test_gguf(case, converter, verifier):
     if not converters.is_available(converter):
         pytest.skip(converters.NO_LLAMA_CPP)
     assert not verifier.check(case, converter)["fault"]
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.sample], ids=lambda c: c.name)
+def test_own_conversion(case, verifier, run_myna, tmp_path):
+    folder, gguf = case_folder(case), tmp_path / "model.gguf"
+    run_myna("convert", folder / "model", "--type", "F32", "-o", gguf)
+    replay = (folder / "recording", "--max-error", TOLERANCE)
+    assert not verifier.replay(case.architecture, gguf, *replay)["fault"]
+    # Views must not cut through quantized blocks.
+    run_myna("convert", folder / "model", "--type", "Q8_0", "-o", gguf)
+    assert not verifier.replay(case.architecture, gguf, folder / "recording")["fault"]
 
 
 @pytest.mark.slow

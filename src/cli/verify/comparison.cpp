@@ -23,7 +23,7 @@ struct StepComparison {
 
 StepComparison compare_step(std::span<const float> logits, const RecordedPrompt& prompt, int step) {
   std::vector<float> expected(logits.size());
-  decode_rows(prompt.log_probabilities, step, 1, expected.data());
+  decode_rows(prompt.outputs, step, 1, expected.data());
   const auto top = std::max_element(logits.begin(), logits.end());
   double total = 0;
   for (const float logit : logits) total += std::exp(double{logit} - *top);
@@ -62,12 +62,28 @@ double relative_distance(std::span<const float> found, std::span<const float> ex
   return std::isnan(distance) ? infinite_error : std::sqrt(distance / length);
 }
 
+void compare_pooled(Runner& runner, const RecordedPrompt& prompt, Agreement& agreement) {
+  const std::vector<float> found = runner.embed(prompt.tokens);
+  const std::vector<float> expected = tensor_floats(prompt.outputs);
+  require(found.size() == expected.size(), "the model gives {} values, and the reference {}",
+          found.size(), expected.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    const double error = std::abs(found[i] - expected[i]);
+    agreement.prompt_error =
+        std::isnan(error) ? infinite_error : std::max(agreement.prompt_error, error);
+  }
+  // There is no most likely token that could differ.
+  agreement.same_top = ++agreement.steps;
+  agreement.divergence_sum += std::pow(relative_distance(found, expected), 2) / 2;
+}
+
 }  // namespace
 
 void compare_outputs(Runner& runner, const RecordedPrompt& prompt, Agreement& agreement) {
-  require(prompt.log_probabilities.row_length() == runner.vocabulary_size(),
+  if (prompt.is_pooled) return compare_pooled(runner, prompt, agreement);
+  require(prompt.outputs.row_length() == runner.vocabulary_size(),
           "the model has {} tokens, and the reference {}", runner.vocabulary_size(),
-          prompt.log_probabilities.row_length());
+          prompt.outputs.row_length());
   const std::span<const Token> tokens = prompt.tokens;
   const int first = prompt.first_step();
 

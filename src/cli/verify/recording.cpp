@@ -46,10 +46,12 @@ class RecordingFile {
   }
 
   RecordedPrompt prompt(const std::string& prefix) const {
-    RecordedPrompt prompt{
-        .tokens = integers<std::vector<Token>>(prefix + "tokens"),
-        .log_probabilities = tensor(prefix + "log_probabilities", 2, TensorType::F32),
-        .layers = tensor(prefix + "layers", 3, TensorType::F32)};
+    const bool is_pooled = has(prefix + "pooled");
+    RecordedPrompt prompt{.tokens = integers<std::vector<Token>>(prefix + "tokens"),
+                          .outputs = tensor(prefix + (is_pooled ? "pooled" : "log_probabilities"),
+                                            2, TensorType::F32),
+                          .is_pooled = is_pooled,
+                          .layers = tensor(prefix + "layers", 3, TensorType::F32)};
     if (has(prefix + "source")) prompt.source = integers<std::vector<Token>>(prefix + "source");
     require(prompt.first_step() >= 0 && prompt.layers.shape[1] == std::ssize(prompt.tokens),
             "{}: the lengths under {} do not agree", path_, prefix);

@@ -1,6 +1,7 @@
 // What the reference implementation computed. record_reference.py writes the file and describes it.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -13,10 +14,12 @@ namespace myna::verify {
 struct RecordedPrompt {
   std::vector<Token> source;  ///< Empty without an encoder.
   std::vector<Token> tokens;
-  Tensor log_probabilities;  ///< [steps, vocabulary]
-  Tensor layers;             ///< [layers, tokens, width]
+  Tensor outputs;  ///< Log-probabilities [steps, vocabulary], or one pooled row.
+  bool is_pooled = false;
+  Tensor layers;  ///< [layers, tokens, width]
 
-  int steps() const { return static_cast<int>(log_probabilities.shape[0]); }
+  int length() const { return static_cast<int>(std::max(source.size(), tokens.size())); }
+  int steps() const { return static_cast<int>(outputs.shape[0]); }
   int first_step() const { return static_cast<int>(tokens.size()) - steps(); }
 };
 

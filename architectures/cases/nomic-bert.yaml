@@ -1,0 +1,2 @@
+NomicBertModel:
+  base: {intermediate_size: 48, gguf: false}
