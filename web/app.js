@@ -3,6 +3,7 @@ import { events, request } from "./api.js";
 import { element } from "./dom.js";
 import { runPlots } from "./plots.js";
 import { Reply } from "./reply.js";
+import { rememberSettings } from "./settings.js";
 
 const SAMPLERS = ["temperature", "top_k", "top_p", "min_p"];
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((n) => [n.id, n]));
@@ -131,11 +132,14 @@ page.clear.onclick = () => {
   showState();
 };
 page.toggle.onclick = () => {
-  page.toggle.ariaExpanded = document.body.classList.toggle("shows-panel");
+  const showsPanel = document.body.classList.toggle("shows-panel");
+  page.toggle.ariaExpanded = showsPanel;
+  page.toggle.textContent = showsPanel ? "Back" : "Settings";
 };
 page.settings.onsubmit = (event) => event.preventDefault();
 settings.key.onchange = () => listModels().then(() => showNotice(""), (e) => showNotice(e.message));
 
+rememberSettings(page.settings);
 showState();
 runPlots(currentKey);
 listModels().catch((error) => showNotice(error.message));

@@ -3,6 +3,8 @@ import { readMetrics } from "./api.js";
 
 const POINTS = 60;
 
+const describeSpeed = (rate, peak) => `${rate.toFixed(1)} (peak ${peak.toFixed(0)})`;
+
 function plot(figure, describe) {
   const values = Array(POINTS).fill(0);
   const { width, height } = figure.querySelector("svg").viewBox.baseVal;
@@ -12,12 +14,12 @@ function plot(figure, describe) {
     const top = Math.max(...values) || 1;
     const points = values.map((v, i) => `${(i * width) / (POINTS - 1)},${height * (1 - v / top)}`);
     figure.querySelector("polyline").setAttribute("points", points.join(" "));
-    figure.querySelector("output").value = describe(value);
+    figure.querySelector("output").value = describe(value, Math.max(...values));
   };
 }
 
 export async function runPlots(currentKey) {
-  const addSpeed = plot(document.getElementById("speed"), (rate) => rate.toFixed(1));
+  const addSpeed = plot(document.getElementById("speed"), describeSpeed);
   const addCache = plot(document.getElementById("cache"), (n) => `${(n / 2 ** 20).toFixed(1)} MiB`);
   for (let last; ; await new Promise((resume) => setTimeout(resume, 1000))) {
     // The chat reports a missing key or server; the plots only pause.

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/file_watch.h"
 #include "base/log.h"
 #include "cli/commands.h"
 
@@ -67,6 +68,7 @@ int dispatch(const std::filesystem::path& program, std::vector<std::string> word
 int main(int count, char** words) {
   using myna::LogLevel;
   if (count == 0) return 1;
+  myna::explain_lost_pages();
   try {
     const int status = myna::dispatch(words[0], {words + 1, words + count});
     myna::require(std::fflush(stdout) == 0, "cannot write to standard output");

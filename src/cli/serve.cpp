@@ -1,71 +1,143 @@
-// `myna serve`: answers HTTP requests with one model, or with those of a folder on demand.
-#include "base/memory.h"
+// `myna serve`: answers HTTP requests with one model, or with several on demand.
+#include <algorithm>
+
+#include "base/service_log.h"
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
-#include "cli/server_flags.h"
+#include "cli/serve/flags.h"
+#include "cli/serve/presets.h"
 
 namespace myna {
 namespace {
 
-struct ModelSetFlags {
-  ModelFlags first;
-  std::string aliases;
-  std::string folder;
-  size_t max_models = server::PoolOptions().max_models;
-  size_t max_mebibytes = available_memory() >> 20;
+/// A hub name, or the last part of a path: the list of models is public.
+std::string usual_name(const std::string& location) {
+  std::error_code absent;
+  if (!std::filesystem::exists(location, absent)) return location;
+  const std::filesystem::path path = std::filesystem::absolute(location).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).filename();
+}
 
-  void declare(CommandLine& line) {
-    first.declare(line);
-    line.option("-a, --alias NAMES", aliases, "What the API calls the model")
-        .env("LLAMA_ARG_ALIAS");
-    line.option("--models-dir DIR", folder, "A folder of models to load on demand")
-        .env("LLAMA_ARG_MODELS_DIR");
-    declare_limit(line, "--models-max N", max_models, "Models loaded at once")
-        .env("LLAMA_ARG_MODELS_MAX");
-    declare_limit(line, "--models-memory MIB", max_mebibytes, "For the weights of those");
+/// Which models are offered, and the flags that each is loaded with.
+class Catalogue {
+ public:
+  Catalogue(const CommandLine& line, const ServeFlags& flags) : common_(flags) {
+    if (!flags.model.name.empty())
+      add(split_list(flags.aliases), flags.model.name).loads_at_start = true;
+    if (!flags.models_folder.empty()) add_folder(flags.models_folder);
+    if (!flags.presets_file.empty()) add_presets(line, flags.presets_file);
+    has_default = sources.size() == 1;
+    if (!sources.empty()) return;
+    for (const CachedModel& cached : cached_models()) add({cached.name}, cached.path);
   }
 
-  server::ModelSource first_source() const {
-    server::ModelSource source{split_list(aliases), first.name};
-    if (source.names.empty()) source.names = {first.name};
-    return source;
+  std::unique_ptr<server::ServedModel> load(const server::ModelSource& source) const {
+    const auto own = own_flags_.find(source.names.front());
+    const ServeFlags& flags = own == own_flags_.end() ? common_ : own->second;
+    EngineFlags engine = flags.engine;
+    engine.options.max_unread_bytes = flags.server.network.max_unsent_bytes;
+    ModelFlags model = flags.model;
+    if (model.name != source.location) model.hub.file.clear();
+    model.name = source.location;
+    server::ServingOptions options{source.names.front(), flags.defaults,
+                                   model.options.architecture_folders};
+    for (const AdapterChoice& adapter : model.options.weights.adapters) {
+      options.adapters.push_back({adapter.path, adapter.scale});
+    }
+    return std::make_unique<server::ServedModel>(engine.start(model), std::move(options),
+                                                 flags.grammar_limits);
   }
 
-  server::PoolOptions pool_options(const EngineFlags& engine) const {
-    server::PoolOptions pool{.max_models = max_models,
-                             .max_bytes = std::min(max_mebibytes, SIZE_MAX >> 20) << 20};
-    if (!folder.empty()) pool.sources = server::find_models(folder);
-    if (!first.name.empty()) pool.sources.insert(pool.sources.begin(), first_source());
-    require(!pool.sources.empty(), "{}",
-            folder.empty() ? "no model was named: give one with -m, or a folder with --models-dir"
-                           : folder + " holds no model");
-    pool.load = [this, &engine](const std::string& location) {
-      ModelFlags model = first;
-      model.name = location;
-      return engine.start(model);
+  std::vector<server::ModelSource> sources;
+  bool has_default = false;
+
+ private:
+  server::ModelSource& add(std::vector<std::string> names, const std::string& location) {
+    if (names.empty()) names = {usual_name(location)};
+    return sources.emplace_back(
+        server::ModelSource{std::move(names), location, server::weight_file_bytes(location)});
+  }
+
+  void add_folder(const std::string& folder) {
+    const std::vector<server::ModelSource> found = server::find_models(folder);
+    require(!found.empty(), "{} holds no model", folder);
+    sources.insert(sources.end(), found.begin(), found.end());
+  }
+
+  /// The command line outranks a model's section, which outranks the section "*".
+  void add_presets(const CommandLine& line, const std::string& path) {
+    require(common_.model.name.empty(), "give -m or --models-preset, not both");
+    const std::map<std::string, Preset> presets = read_presets(path, line);
+    const auto parse = [&](const std::string& name) {
+      std::vector<std::string> words = presets.at("*").words;
+      if (name != "*")
+        words.insert(words.end(), presets.at(name).words.begin(), presets.at(name).words.end());
+      words.insert(words.end(), line.words().begin(), line.words().end());
+      ServeFlags flags;
+      CommandLine section("myna serve", "", std::move(words));
+      flags.declare(section);
+      try {
+        section.parse();
+      } catch (const Error& error) {
+        fail("{}, in [{}]: {}", path, name, error.what());
+      }
+      return flags;
     };
-    return pool;
+    common_ = parse("*");
+    for (const auto& [name, preset] : presets) {
+      if (name != "*") add_preset(name, parse(name)).loads_at_start = preset.loads_at_start;
+    }
   }
+
+  /// A section that names no file, and no model of the folder, is named after one on the hub.
+  server::ModelSource& add_preset(const std::string& name, ServeFlags flags) {
+    const auto known = std::find_if(sources.begin(), sources.end(), [&](const auto& source) {
+      return source.names.front() == name;
+    });
+    if (flags.model.name.empty())
+      flags.model.name = known == sources.end() ? name : known->location;
+    if (known != sources.end()) sources.erase(known);
+    std::vector<std::string> names = split_list(flags.aliases);
+    names.insert(names.begin(), name);
+    return add(std::move(names),
+               own_flags_.emplace(name, std::move(flags)).first->second.model.name);
+  }
+
+  ServeFlags common_;
+  std::map<std::string, ServeFlags> own_flags_;
 };
+
+void print_devices() {
+  fmt::print("Available devices:\n  cpu: {}\n", open_device("cpu")->description());
+  try {
+    for (int index = 0;; ++index) {
+      const std::string name = fmt::format("cuda{}", index);
+      fmt::print("  {}: {}\n", name, open_device(name)->description());
+    }
+  } catch (const Error&) {
+    // That was one past the last.
+  }
+}
 
 }  // namespace
 
 int serve_command(CommandLine& line) {
-  ModelSetFlags models;
-  EngineFlags engine;
-  server::ServerOptions options{.settings = {.version = MYNA_VERSION}};
-  size_t max_waiting = engine.options.max_waiting_requests;
-  models.declare(line);
-  engine.declare(line);
-  declare_sampling_flags(line, options.settings.request);
-  declare_server_flags(line, options);
-  declare_limit(line, "--max-queue N", max_waiting, "Requests that wait for a place");
+  ServeFlags flags;
+  flags.declare(line);
   line.parse();
+  if (flags.lists_devices) {
+    print_devices();
+    return 0;
+  }
+  start_service_log(flags.log_file);
+  warn_of_idle_flags(line);
 
-  engine.options.max_waiting_requests = static_cast<int>(std::min<size_t>(max_waiting, INT32_MAX));
-  engine.options.max_unread_bytes = options.network.max_unsent_bytes;
-  options.models = models.pool_options(engine);
-  options.load_at_start = !models.first.name.empty();
+  const Catalogue catalogue(line, flags);
+  server::ServerOptions options = flags.server;
+  options.settings.version = MYNA_VERSION;
+  options.settings.hub = {.token = flags.model.hub.token, .offline = flags.model.hub.offline};
+  options.models.sources = catalogue.sources;
+  options.models.has_default = catalogue.has_default;
+  options.models.load = [&](const server::ModelSource& source) { return catalogue.load(source); };
   server::serve(std::move(options));
   return 0;
 }

@@ -29,6 +29,10 @@ std::string host_header(const http::Request& request) {
 bool is_allowed_origin(const http::Request& request, const AccessRules& rules) {
   const std::string origin = http::lower_case(request.header("origin").value_or(""));
   if (is_listed(rules.origins, origin)) return true;
+  // Programs on this machine with a browser inside. No page of the web can have these origins.
+  for (const char* scheme : {"app://", "tauri://", "vscode-webview://", "vscode-file://"}) {
+    if (origin.starts_with(scheme)) return true;
+  }
   if (!origin.starts_with("http://") && !origin.starts_with("https://")) return false;
   const std::string authority = origin.substr(origin.find("://") + 3);
   return authority == host_header(request) || is_loopback_name(without_port(authority));
@@ -77,7 +81,7 @@ http::Headers cors_headers(const http::Request& request, const AccessRules& rule
   http::Headers headers = {{"Access-Control-Allow-Origin", std::string(*origin)},
                            {"Vary", "Origin"}};
   if (request.method == "OPTIONS") {
-    headers.emplace_back("Access-Control-Allow-Methods", "GET, POST");
+    headers.emplace_back("Access-Control-Allow-Methods", "GET, POST, DELETE");
     headers.emplace_back("Access-Control-Allow-Headers",
                          request.header("access-control-request-headers").value_or("*"));
   }

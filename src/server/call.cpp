@@ -1,31 +1,73 @@
 #include "server/call.h"
 
+#include <algorithm>
+#include <charconv>
 #include <random>
 
 namespace myna::server {
 namespace {
 
 Field read_body(const http::Request& request) {
-  if (request.method != "POST") return {};
+  // Some routes take all that they need from the query.
+  if (request.method != "POST" || request.body.empty()) return {};
   Field body = Field::parse(request.body, "the request body");
   if (!body.is_object()) body.reject("must be a JSON object");
   return body;
 }
 
+/// Seconds, from text such as "90", "-1m" or "1h30m".
+double read_duration(const Field& field) {
+  constexpr std::pair<std::string_view, double> units[] = {
+      {"", 1}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  std::string_view rest = field.text();
+  const bool is_negative = rest.starts_with('-');
+  rest.remove_prefix(is_negative);
+  double seconds = 0;
+  do {
+    double amount = 0;
+    const auto [end, error] = std::from_chars(rest.begin(), rest.end(), amount);
+    rest.remove_prefix(end - rest.begin());
+    const std::string_view name = rest.substr(0, rest.find_first_of("0123456789."));
+    const auto* unit = std::find_if(std::begin(units), std::end(units),
+                                    [&](const auto& known) { return known.first == name; });
+    if (error != std::errc() || unit == std::end(units) || !(amount >= 0)) {
+      field.reject("must be seconds, or a duration such as \"5m\"");
+    }
+    seconds += amount * unit->second;
+    rest.remove_prefix(name.size());
+  } while (!rest.empty());
+  return is_negative ? -seconds : seconds;
+}
+
 }  // namespace
 
-Call::Call(http::Exchange& exchange, const Settings& settings, ModelPool& models)
-    : exchange(exchange), settings(settings), models(models), body(read_body(exchange.request())) {}
+Call::Call(http::Exchange& exchange, const Services& services)
+    : Services(services), exchange(exchange), body(read_body(exchange.request())) {}
 
 std::string_view Call::path() const { return route_path(exchange.request(), settings); }
 
+std::string Call::path_after(std::string_view start) const {
+  return std::string(path().substr(start.size()));
+}
+
 std::string Call::model_name() const {
-  return body["model"].text_or(exchange.request().parameter("model").value_or(""));
+  // Ollama's older clients say "name".
+  const Field given = path().starts_with("/api/") ? body.any_of({"model", "name"}) : body["model"];
+  return given.text_or(exchange.request().parameter("model").value_or(""));
 }
 
 const ServedModel& Call::model() {
-  if (!model_) model_ = models.acquire(model_name(), exchange.stop_token());
+  if (!model_) {
+    model_ = models.acquire(model_name(), exchange.stop_token(), idle_seconds());
+    model_->check_files();
+  }
   return *model_;
+}
+
+std::optional<double> Call::idle_seconds() const {
+  const Field field = body["keep_alive"];
+  if (!field || !path().starts_with("/api/")) return std::nullopt;
+  return field.is_number() ? field.number() : read_duration(field);
 }
 
 void Call::reply(const Value& value) { exchange.respond({.body = value.text()}); }

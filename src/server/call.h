@@ -13,23 +13,36 @@
 
 namespace myna::server {
 
-class Call {
+class TextStore;
+class Traffic;
+
+/// What all calls share.
+struct Services {
+  const Settings& settings;
+  ModelPool& models;
+  TextStore& store;
+  Traffic& traffic;
+};
+
+class Call : public Services {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// Parses the body of a POST.
-  Call(http::Exchange& exchange, const Settings& settings, ModelPool& models);
+  Call(http::Exchange& exchange, const Services& services);
 
   http::Exchange& exchange;
-  const Settings& settings;
-  ModelPool& models;
   const Field body;
 
   std::string_view path() const;
+  /// What stands for the {parameter} that ends the route's path, and follows this text.
+  std::string path_after(std::string_view start) const;
   /// From the body or the query.
   std::string model_name() const;
-  /// Loads it if need be.
+  /// Loads it if need be, and keeps it for as long as Ollama's `keep_alive` says.
   const ServedModel& model();
+  /// That field in seconds; negative for ever.
+  std::optional<double> idle_seconds() const;
 
   void reply(const Value& value);
 

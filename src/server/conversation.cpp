@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "text/reply_format.h"
+
 namespace myna::server {
 namespace {
 
@@ -42,7 +44,8 @@ std::vector<Message> place_system_messages(const std::vector<Message>& given,
 Field template_messages(const std::vector<Message>& messages) {
   List list;
   for (const Message& message : messages) {
-    Object object{{"role", message.role}, {"content", message.content}};
+    Object object{{"role", message.role}};
+    if (!message.lacks_content) object.add("content", message.content);
     if (!message.reasoning.empty()) object.add("reasoning_content", message.reasoning);
     if (!message.calls.empty()) object.add("tool_calls", message.calls);
     list.add(object.add_all(message.extras));
@@ -50,9 +53,11 @@ Field template_messages(const std::vector<Message>& messages) {
   return Field::parse(list.text(), "messages");
 }
 
-Field template_variables(const Settings& settings, const Conversation& conversation) {
+Field template_variables(Call& call, const Conversation& conversation) {
   std::map<std::string, Value> variables;
-  for (const auto& [name, value] : settings.template_variables.members()) variables[name] = value;
+  const Field& defaults = call.model().defaults().template_variables;
+  for (const auto& [name, value] : defaults.members()) variables[name] = value;
+  if (const Field documents = call.body["documents"]) variables["documents"] = documents;
   const ReasoningOptions& reasoning = conversation.reasoning;
   if (reasoning.enabled) variables["enable_thinking"] = variables["thinking"] = *reasoning.enabled;
   if (!reasoning.effort.empty()) variables["reasoning_effort"] = reasoning.effort;
@@ -62,25 +67,63 @@ Field template_variables(const Settings& settings, const Conversation& conversat
   return Field::parse(object.text(), "chat_template_kwargs");
 }
 
-ChatOptions::Ending usual_ending(const Message& last) {
-  const bool is_begun = last.role == "assistant" && last.calls.empty() && !last.content.empty();
-  return is_begun ? ChatOptions::Ending::ContinueFinalMessage
-                  : ChatOptions::Ending::GenerationPrompt;
+ChatOptions::Ending template_ending(Call& call, const Conversation& conversation) {
+  const Message& last = conversation.messages.back();
+  const bool is_begun = last.role == "assistant" && last.calls.empty() && !last.content.empty() &&
+                        call.model().defaults().continues_assistant;
+  using enum Conversation::Ending;
+  switch (conversation.ending.value_or(is_begun ? SameTurn : NewTurn)) {
+    case NewTurn: return ChatOptions::Ending::GenerationPrompt;
+    case SameTurn: return ChatOptions::Ending::ContinueFinalMessage;
+    case Closed: break;
+  }
+  return ChatOptions::Ending::Closed;
+}
+
+void check_counts(Call& call, size_t messages, size_t tools) {
+  const RequestLimits& limits = call.settings.limits;
+  call.body.any_of({"messages", "input"})
+      .check_limit(messages, limits.messages, "messages", "--max-messages");
+  call.body["tools"].check_limit(tools, limits.tools, "tools", "--max-tools");
+}
+
+template <class Renderer>
+MarkedText render_with(const Renderer& renderer, Call& call, const Conversation& conversation) {
+  if (conversation.messages.empty()) {
+    call.body.any_of({"messages", "input"}).reject("must hold at least one message");
+  }
+  check_counts(call, conversation.messages.size(), conversation.tools.size());
+
+  const Field messages =
+      template_messages(place_system_messages(conversation.messages, call.model()));
+  const Field tools = tool_definitions(conversation.tools);
+  const Field variables = template_variables(call, conversation);
+  return renderer.render(messages.json(),
+                         {.ending = template_ending(call, conversation),
+                          .tools = conversation.tools.empty() ? nullptr : &tools.json(),
+                          .variables = &variables.json()});
 }
 
 }  // namespace
 
 void Message::add_call(const std::string& id, const std::string& name, const Value& arguments) {
   const Object function{{"name", name}, {"arguments", arguments}};
-  calls.add(Object{{"type", "function"}, {"id", id}, {"function", function}});
+  Object call = id.empty() ? Object() : Object{{"id", id}};
+  calls.add(call.add("type", "function").add("function", function));
 }
 
 Conversation::Conversation(Call& call)
-    : reasoning(call.settings.reasoning), variables(call.body["chat_template_kwargs"]) {
+    : reasoning(call.model().defaults().reasoning), variables(call.body["chat_template_kwargs"]) {
+  // They are checked again once they are read, since one item can stand for several.
+  const Field listed = call.body.any_of({"messages", "input"});
+  check_counts(call, listed.is_list() ? listed.size() : 0, call.body["tools"].size());
   if (const Field place = call.body["reasoning_format"]) {
     reasoning.in_content = place.choice({"auto", "deepseek", "none"}) == "none";
   }
   call.body.any_of({"reasoning_budget_tokens", "thinking_budget_tokens"}).read(reasoning.budget);
+  // It outranks the server's own switch, which would otherwise also close the reasoning at once.
+  const Field thinks = variables.any_of({"enable_thinking", "thinking"});
+  if (thinks.is_boolean()) reasoning.enabled = thinks.boolean();
 }
 
 void Conversation::set_effort(const Field& level) {
@@ -101,6 +144,7 @@ std::string read_content(const Field& content) {
 
 Tool read_tool(Call& call, const Field& field, std::string_view schema_name) {
   Tool tool{field["name"].text(), field["description"].text_or(""), field[schema_name]};
+  field["strict"].read(tool.is_strict);
   if (tool.name.empty()) field["name"].reject("must not be empty");
   field["name"].check_limit(tool.name.size(), call.settings.limits.tool_name_bytes, "bytes",
                             "--max-tool-name-bytes");
@@ -112,31 +156,21 @@ Field tool_definitions(const std::vector<Tool>& tools) {
   const Object nothing{{"type", "object"}, {"properties", Object()}};
   List list;
   for (const Tool& tool : tools) {
-    const Object function{
-        {"name", tool.name},
-        {"description", tool.description},
-        {"parameters", tool.parameters ? Value(tool.parameters) : Value(nothing)}};
-    list.add(Object{{"type", "function"}, {"function", function}});
+    Object function{{"name", tool.name}};
+    if (!tool.description.empty()) function.add("description", tool.description);
+    function.add("parameters", tool.parameters ? Value(tool.parameters) : Value(nothing));
+    list.add(tool.as_given ? Value(tool.as_given)
+                           : Value(Object{{"type", "function"}, {"function", function}}));
   }
   return Field::parse(list.text(), "tools");
 }
 
 MarkedText render_prompt(Call& call, const Conversation& conversation) {
-  const RequestLimits& limits = call.settings.limits;
-  const Field listed = call.body.any_of({"messages", "input"});
-  if (conversation.messages.empty()) listed.reject("must hold at least one message");
-  listed.check_limit(conversation.messages.size(), limits.messages, "messages", "--max-messages");
-  call.body["tools"].check_limit(conversation.tools.size(), limits.tools, "tools", "--max-tools");
+  return render_with(call.model().reply_format(), call, conversation);
+}
 
-  const ServedModel& model = call.model();
-  const Field messages = template_messages(place_system_messages(conversation.messages, model));
-  const Field tools = tool_definitions(conversation.tools);
-  const Field variables = template_variables(call.settings, conversation);
-  return model.chat_template().render(
-      messages.json(),
-      {.ending = conversation.ending.value_or(usual_ending(conversation.messages.back())),
-       .tools = conversation.tools.empty() ? nullptr : &tools.json(),
-       .variables = &variables.json()});
+MarkedText render_template(Call& call, const Conversation& conversation) {
+  return render_with(call.model().chat_template(), call, conversation);
 }
 
 std::vector<Token> encode_prompt(Call& call, const MarkedText& prompt) {

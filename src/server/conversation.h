@@ -8,7 +8,7 @@
 #include "server/call.h"
 #include "server/job.h"
 #include "server/output_format.h"
-#include "text/chat_template.h"
+#include "text/marked_text.h"
 
 namespace myna::server {
 
@@ -16,6 +16,7 @@ struct Message {
   std::string role;
   std::string content;
   std::string reasoning;
+  bool lacks_content = false;  ///< Some templates tell that from an empty one.
   List calls;
   Object extras;  ///< More members for the template, such as tool_call_id and name.
 
@@ -27,6 +28,8 @@ struct Tool {
   std::string name;
   std::string description;
   Field parameters;  ///< A JSON Schema; absent for a tool that takes none.
+  bool is_strict = false;
+  Field as_given;  ///< If it came in the shape that templates read.
 };
 
 struct ToolChoice {
@@ -38,6 +41,8 @@ struct ToolChoice {
 };
 
 struct Conversation {
+  enum class Ending { NewTurn, SameTurn, Closed };
+
   /// Starts from the server's defaults, and reads the fields that llama-server takes on every API:
   /// chat_template_kwargs, reasoning_format and reasoning_budget_tokens.
   explicit Conversation(Call& call);
@@ -52,7 +57,7 @@ struct Conversation {
   OutputFormat format;
   Field variables;
   /// Absent: a last message of the assistant's is continued, and any other is answered.
-  std::optional<ChatOptions::Ending> ending;
+  std::optional<Ending> ending;
 };
 
 /// A string, or text parts joined by line breaks. Parts of other types are refused.
@@ -64,7 +69,10 @@ Tool read_tool(Call& call, const Field& field, std::string_view schema_name = "p
 /// The tools in OpenAI's shape, which is what templates read.
 Field tool_definitions(const std::vector<Tool>& tools);
 
+/// Where the template has no place for tools, they are explained to the model in the messages.
 MarkedText render_prompt(Call& call, const Conversation& conversation);
+/// What the template alone writes.
+MarkedText render_template(Call& call, const Conversation& conversation);
 std::vector<Token> encode_prompt(Call& call, const MarkedText& prompt);
 
 }  // namespace myna::server

@@ -10,7 +10,8 @@
 
 namespace myna::server {
 
-enum class Dialect { OpenAi, Anthropic, Ollama, Native };
+/// Responses is OpenAi, but for the end of a stream that fails, which its route writes itself.
+enum class Dialect { OpenAi, Responses, Anthropic, Ollama, Native };
 
 struct Failure {
   struct Overflow {

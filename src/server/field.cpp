@@ -6,6 +6,21 @@
 #include <cmath>
 
 namespace myna::server {
+namespace {
+
+/// The library allocates to destroy a value that has children, and aborts if that fails.
+void empty_from_the_leaves(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& child : value) empty_from_the_leaves(child);
+  value.clear();
+}
+
+struct Document {
+  ~Document() { empty_from_the_leaves(root); }
+  Json root;
+};
+
+}  // namespace
 
 FieldError::FieldError(std::string field, std::string_view complaint)
     : Error(ErrorKind::InvalidInput,
@@ -14,7 +29,9 @@ FieldError::FieldError(std::string field, std::string_view complaint)
 
 Field Field::parse(std::string_view text, std::string_view origin) {
   Field root;
-  root.document_ = std::make_shared<const Json>(parse_json(text, origin));
+  const auto document = std::make_shared<Document>();
+  document->root = parse_json(text, origin);
+  root.document_ = {document, &document->root};
   return root.child(root.document_.get(), "");
 }
 

@@ -30,6 +30,9 @@ class Field {
   /// The root of a document, which stays alive as long as any field of it.
   static Field parse(std::string_view text, std::string_view origin);
 
+  /// The same value, which errors call by this name.
+  Field named(std::string name) const { return child(value_, std::move(name)); }
+
   explicit operator bool() const { return value_ != nullptr; }
   bool is_text() const;
   bool is_number() const;

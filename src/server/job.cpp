@@ -16,6 +16,11 @@ bool Reply::is_cut_short() const {
   return finish.reason == FinishReason::TokenLimit || finish.reason == FinishReason::ContextFull;
 }
 
+bool Reply::asks_for_tools() const {
+  if (calls == 0 || is_cut_short()) return false;
+  return parts.back().kind != Part::Kind::Call || is_json_object(parts.back().text);
+}
+
 Object Reply::timings() const {
   const Timings& measured = finish.timings;
   Object result{{"cache_n", measured.cached_tokens}};
@@ -30,6 +35,7 @@ Object Reply::timings() const {
   // The first token comes with the prompt, before the clock for generating starts.
   add_phase("predicted", measured.generated_tokens, measured.generated_tokens - 1,
             measured.generation_seconds);
+  if (measured.context_shifts > 0) result.add("context_shifts", measured.context_shifts);
   if (measured.drafted_tokens > 0) {
     result.add("draft_n", measured.drafted_tokens)
         .add("draft_n_accepted", measured.accepted_draft_tokens);

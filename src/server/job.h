@@ -11,6 +11,10 @@
 #include "engine/request.h"
 #include "server/json_text.h"
 
+namespace myna {
+class ReplyPlan;
+}
+
 namespace myna::server {
 
 /// Ends code where an editor wants no more of it.
@@ -25,6 +29,7 @@ struct Job {
   Request request;  ///< All but the prompt and the constraint.
   LineLimits line_limits;
   std::function<std::shared_ptr<TokenConstraint>()> make_constraint;
+  std::shared_ptr<const ReplyPlan> plan;  ///< Takes a chat's replies apart. Without it all is text.
 };
 
 /// A stretch of a reply that is of one kind.
@@ -48,11 +53,14 @@ struct Reply {
   int reasoning_tokens = 0;
   std::vector<ScoredToken> prompt_scores;  ///< From the prompt's second token on.
   std::vector<ScoredToken> scores;
+  bool is_finished = false;
   FinishEvent finish;  ///< Until the end, only its timings mean something.
 
   std::string joined(Part::Kind kind) const;
   /// True if a limit ended it, and not the model or a stop string.
   bool is_cut_short() const;
+  /// True if it has calls, and the last is whole.
+  bool asks_for_tools() const;
   /// llama-server's `timings`.
   Object timings() const;
 };

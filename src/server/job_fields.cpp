@@ -1,5 +1,6 @@
 #include "server/job_fields.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -93,10 +94,14 @@ void read_sampling(Call& call, const Field& fields, SamplingOptions& sampling) {
 Job read_job(Call& call, const Field& fields,
              std::initializer_list<std::string_view> length_names) {
   for (const char* name : {"lora", "post_sampling_probs", "min_tokens", "use_beam_search",
-                           "stop_token_ids", "truncate_prompt_tokens", "grammar_lazy"}) {
+                           "stop_token_ids", "truncate_prompt_tokens", "grammar_lazy", "n_discard",
+                           "allowed_token_ids", "bad_words", "include_stop_str_in_output"}) {
     fields[name].refuse_if_set();
   }
-  Job job{.request = call.settings.request};
+  if (const Field target = fields["adaptive_target"]; target && target.number() >= 0) {
+    target.reject("is not supported");
+  }
+  Job job{.request = call.model().defaults().request};
   read_sampling(call, fields, job.request.sampling);
   // -1 asks for no limit and -2 to fill the context. Both leave the server's own limit.
   const Field length = fields.any_of(length_names);
@@ -104,6 +109,11 @@ Job read_job(Call& call, const Field& fields,
     job.request.max_tokens = static_cast<int>(std::min<int64_t>(tokens, INT32_MAX));
   }
   read_stop_strings(call, fields["stop"], job);
+  if (const Field keep = fields.any_of({"n_keep", "num_keep"});
+      keep && job.request.shift_context_after) {
+    const int64_t tokens = keep.integer(-1);
+    job.request.shift_context_after = tokens < 0 ? INT32_MAX : static_cast<int>(tokens);
+  }
   fields["ignore_eos"].read(job.request.ignore_eos);
   fields["cache_prompt"].read(job.request.cache_prompt);
   fields["n_indent"].read(job.line_limits.least_indent);

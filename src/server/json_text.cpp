@@ -10,6 +10,12 @@
 #include "text/utf8.h"
 
 namespace myna::server {
+namespace {
+
+/// Python's clients split a stream into lines at these too, so they are escaped.
+bool ends_line(uint32_t code) { return code == 0x85 || code == 0x2028 || code == 0x2029; }
+
+}  // namespace
 
 Value::Value(std::string_view string) : text_("\"") {
   for (size_t offset = 0; offset < string.size();) {
@@ -19,8 +25,7 @@ Value::Value(std::string_view string) : text_("\"") {
     if (code == '"' || code == '\\') text_ += '\\';
     if (code == '\n') {
       text_ += "\\n";
-    } else if (code < 0x20 || code == 0x85 || code == 0x2028 || code == 0x2029) {
-      // Python's clients split a stream into lines at the last three too.
+    } else if (code < 0x20 || ends_line(code)) {
       text_ += fmt::format("\\u{:04x}", code);
     } else {
       utf8::append(text_, code);
@@ -35,7 +40,18 @@ Value::Value(float number)
 
 Value::Value(double number) : text_(std::isfinite(number) ? fmt::format("{}", number) : "null") {}
 
-Value::Value(const Field& field) : text_(field ? dump_json(field.json()) : "null") {}
+Value::Value(const Field& field) {
+  const std::string json = field ? dump_json(field.json()) : "null";
+  for (size_t offset = 0; offset < json.size();) {
+    const utf8::Character character = utf8::decode(json, offset);
+    if (ends_line(character.code)) {
+      text_ += fmt::format("\\u{:04x}", static_cast<uint32_t>(character.code));
+    } else {
+      text_.append(json, offset, character.length);
+    }
+    offset += character.length;
+  }
+}
 
 void Value::append(std::string_view element) {
   const char closer = text_.back();

@@ -18,12 +18,6 @@ std::vector<std::filesystem::path> sorted_entries(const std::filesystem::path& f
   return entries;
 }
 
-size_t size_or_zero(const std::filesystem::path& file) {
-  std::error_code error;
-  const size_t size = std::filesystem::file_size(file, error);
-  return error ? 0 : size;
-}
-
 std::string without_part_number(std::string stem) {
   constexpr std::string_view shape = "-00001-of-00002";
   const size_t mark = stem.rfind("-of-");
@@ -33,47 +27,83 @@ std::string without_part_number(std::string stem) {
   return stem;
 }
 
-std::map<std::string, ModelSource> gguf_models(const std::vector<std::filesystem::path>& entries) {
-  std::map<std::string, ModelSource> models;
-  for (const auto& entry : entries) {
+using PathsByName = std::map<std::string, std::filesystem::path>;
+
+/// The first part of each.
+PathsByName gguf_models(const std::filesystem::path& folder) {
+  PathsByName models;
+  for (const auto& entry : sorted_entries(folder)) {
     const std::string name = without_part_number(entry.stem());
-    if (entry.extension() != ".gguf" || name.find("mmproj") != std::string::npos) continue;
-    models.try_emplace(name, ModelSource{.location = entry}).first->second.bytes +=
-        size_or_zero(entry);
+    if (entry.extension() == ".gguf" && name.find("mmproj") == std::string::npos) {
+      models.emplace(name, entry);
+    }
   }
   return models;
 }
 
-ModelSource checkpoint_folder(const std::filesystem::path& folder) {
-  std::map<std::string, size_t> bytes_by_extension;
-  for (const auto& file : sorted_entries(folder)) {
-    bytes_by_extension[file.extension()] += size_or_zero(file);
-  }
-  return {.location = folder,
-          .bytes = std::max(bytes_by_extension[".safetensors"], bytes_by_extension[".bin"])};
-}
-
 }  // namespace
 
+bool ModelSource::answers_to(std::string_view name) const {
+  return std::any_of(names.begin(), names.end(), [&](const std::string& known) {
+    return plain_model_name(known) == plain_model_name(name);
+  });
+}
+
+std::string_view plain_model_name(std::string_view name) {
+  for (const std::string_view prefix : {"https://", "hf.co/", "huggingface.co/"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  constexpr std::string_view tag = ":latest";
+  if (name.ends_with(tag)) name.remove_suffix(tag.size());
+  return name;
+}
+
 std::vector<ModelSource> find_models(const std::filesystem::path& folder) {
-  const auto entries = sorted_entries(folder);
-  auto models = gguf_models(entries);
-  for (const auto& entry : entries) {
+  PathsByName models = gguf_models(folder);
+  for (const auto& entry : sorted_entries(folder)) {
     std::error_code unreadable;
     const bool is_checkpoint = std::filesystem::exists(entry / "config.json", unreadable);
     if (unreadable || !std::filesystem::is_directory(entry, unreadable)) continue;
-    const auto inside = gguf_models(sorted_entries(entry));
-    if (inside.empty() && is_checkpoint) models.emplace(entry.filename(), checkpoint_folder(entry));
-    for (const auto& [name, source] : inside) {
-      models.emplace(inside.size() == 1 ? entry.filename().string() : name, source);
+    const PathsByName inside = gguf_models(entry);
+    if (inside.empty() && is_checkpoint) models.emplace(entry.filename(), entry);
+    for (const auto& [name, file] : inside) {
+      models.emplace(inside.size() == 1 ? entry.filename().string() : name, file);
     }
   }
-  std::vector<ModelSource> result;
-  for (auto& [name, source] : models) {
-    source.names = {name};
-    result.push_back(std::move(source));
+  std::vector<ModelSource> sources;
+  sources.reserve(models.size());
+  for (const auto& [name, path] : models)
+    sources.push_back({{name}, path, weight_file_bytes(path)});
+  return sources;
+}
+
+std::vector<std::filesystem::path> weight_files(const std::filesystem::path& model) {
+  std::error_code absent;
+  const bool is_folder = std::filesystem::is_directory(model, absent);
+  const std::string whole_name = without_part_number(model.stem());
+  if (absent) return {};
+  if (!is_folder && whole_name == model.stem()) return {model};
+
+  std::map<std::string, std::vector<std::filesystem::path>> by_extension;
+  for (const auto& file : sorted_entries(is_folder ? model : absolute(model).parent_path())) {
+    if (is_folder || without_part_number(file.stem()) == whole_name) {
+      by_extension[file.extension()].push_back(file);
+    }
   }
-  return result;
+  for (const char* extension : {".safetensors", ".bin", ".gguf"}) {
+    if (by_extension.contains(extension)) return by_extension[extension];
+  }
+  return {};
+}
+
+size_t weight_file_bytes(const std::filesystem::path& model) {
+  size_t bytes = 0;
+  for (const auto& file : weight_files(model)) {
+    std::error_code error;
+    const size_t size = std::filesystem::file_size(file, error);
+    if (!error) bytes += size;
+  }
+  return bytes;
 }
 
 int64_t modified_time(const ModelSource& source) {

@@ -1,9 +1,22 @@
 #include "server/reply_builder.h"
 
+#include "server/call.h"
+#include "text/reply_format.h"
+
 namespace myna::server {
+namespace {
+
+Part::Kind part_kind(ReplyDelta::Kind kind) {
+  if (kind == ReplyDelta::Kind::Text) return Part::Kind::Text;
+  return kind == ReplyDelta::Kind::Call ? Part::Kind::Call : Part::Kind::Reasoning;
+}
+
+}  // namespace
 
 ReplyBuilder::ReplyBuilder(const Job& job, size_t index)
-    : reply_{.index = index, .prompt_index = index / job.copies}, line_limits_(job.line_limits) {}
+    : reply_{.index = index, .prompt_index = index / job.copies}, line_limits_(job.line_limits) {
+  if (job.plan) parser_ = std::make_shared<ReplyParser>(job.plan->make_parser());
+}
 
 void ReplyBuilder::add(Event event, const Listener& listener) {
   if (const auto* prompt = std::get_if<PromptEvent>(&event)) add_prompt(*prompt, listener);
@@ -33,20 +46,42 @@ void ReplyBuilder::add_token(TokenEvent& event, const Listener& listener) {
   if (event.score) reply_.scores.push_back(*event.score);
 
   const bool is_cut = cut_at_line_limits(event.text);
-  Step step{&event};
-  if (!event.text.empty()) {
-    const bool opens_part = reply_.parts.empty();
-    if (opens_part) reply_.parts.emplace_back();
-    reply_.parts.back().text += event.text;
-    step.deltas.push_back({reply_.parts.back(), opens_part, event.text});
+  std::vector<ReplyDelta> pieces;
+  if (parser_) {
+    pieces = parser_->push(event.text);
+    reply_.reasoning_tokens += parser_->is_reasoning();
+  } else if (!event.text.empty()) {
+    pieces.push_back({.opens_part = reply_.parts.empty(), .text = event.text});
   }
+  const Step step = add_pieces(pieces, &event);
   if (listener.on_step) listener.on_step(reply_, step);
   if (is_cut) finish({.reason = FinishReason::TokenLimit, .timings = timings}, listener);
 }
 
+Step ReplyBuilder::add_pieces(const std::vector<ReplyDelta>& pieces, const TokenEvent* token) {
+  Step step{token};
+  // The deltas refer to the parts, which therefore must not move.
+  reply_.parts.reserve(reply_.parts.size() + pieces.size());
+  for (const ReplyDelta& piece : pieces) {
+    if (piece.opens_part) reply_.parts.push_back({.kind = part_kind(piece.kind)});
+    Part& part = reply_.parts.back();
+    if (piece.opens_part && part.kind == Part::Kind::Call) {
+      part.call_name = piece.name;
+      part.call_id = random_id("call_");
+      part.call_index = reply_.calls++;
+    }
+    part.text += piece.text;
+    step.deltas.push_back({part, piece.opens_part, piece.text});
+  }
+  return step;
+}
+
 void ReplyBuilder::finish(FinishEvent event, const Listener& listener) {
   if (event.error) throw Error(*event.error);
-  finished_ = true;
+  const std::vector<ReplyDelta> held = parser_ ? parser_->finish() : std::vector<ReplyDelta>();
+  const Step step = add_pieces(held, nullptr);
+  if (!held.empty() && listener.on_step) listener.on_step(reply_, step);
+  reply_.is_finished = true;
   reply_.finish = std::move(event);
   if (listener.on_finish) listener.on_finish(reply_);
 }

@@ -3,10 +3,17 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/job.h"
+
+namespace myna {
+class ReplyParser;
+struct ReplyDelta;
+}  // namespace myna
 
 namespace myna::server {
 
@@ -39,7 +46,7 @@ class ReplyBuilder {
   /// Throws the error of a request that failed.
   void add(Event event, const Listener& listener);
   /// A line limit can finish a reply before the engine does.
-  bool is_finished() const { return finished_; }
+  bool is_finished() const { return reply_.is_finished; }
   Reply take() { return std::move(reply_); }
 
  private:
@@ -47,12 +54,14 @@ class ReplyBuilder {
 
   void add_prompt(const PromptEvent& event, const Listener& listener);
   void add_token(TokenEvent& event, const Listener& listener);
+  /// The step refers to `pieces`.
+  Step add_pieces(const std::vector<ReplyDelta>& pieces, const TokenEvent* token);
   void finish(FinishEvent event, const Listener& listener);
   /// Drops the text that lies beyond the line limits. True if the reply ends there.
   bool cut_at_line_limits(std::string& text);
 
   Reply reply_;
-  bool finished_ = false;
+  std::shared_ptr<ReplyParser> parser_;
   Clock::time_point started_ = Clock::now();
   std::optional<Clock::time_point> prompt_end_;
   LineLimits line_limits_;

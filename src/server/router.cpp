@@ -3,16 +3,18 @@
 #include "base/log.h"
 #include "server/access.h"
 #include "server/routes/routes.h"
+#include "server/traffic.h"
 
 namespace myna::server {
 namespace {
 
 /// Routes of the servers that this one replaces. Naming them spares a search for a typing error.
-constexpr std::string_view absent_routes[] = {
-    "/v1/embeddings",  "/embeddings", "/embedding",    "/api/embed",
-    "/api/embeddings", "/v1/rerank",  "/v1/reranking", "/rerank",
-    "/reranking",      "/api/pull",   "/api/push",     "/api/create",
-    "/api/copy",       "/api/delete", "/slots/{id}",   "/lora-adapters"};
+constexpr std::string_view absent_routes[] = {"/api/push",           "/api/create",
+                                              "/api/copy",           "/api/delete",
+                                              "/api/blobs/{digest}", "/v1/audio/{task}"};
+
+/// The status that proxies log for a client that has left.
+constexpr int client_left = 499;
 
 bool matches(std::string_view pattern, std::string_view path) {
   const size_t brace = pattern.find('{');
@@ -20,50 +22,48 @@ bool matches(std::string_view pattern, std::string_view path) {
   return path.size() > brace && path.starts_with(pattern.substr(0, brace));
 }
 
-Dialect dialect_of(const Route* route, std::string_view path) {
-  if (route != nullptr) return route->dialect;
-  if (path.starts_with("/api/")) return Dialect::Ollama;
-  if (path.starts_with("/v1/messages")) return Dialect::Anthropic;
-  return path.starts_with("/v1/") ? Dialect::OpenAi : Dialect::Native;
-}
-
-/// The message of a caller's mistake can quote the request, so it stays out of the log.
-void log_failure(const http::Request& request, const Failure& failure) {
-  const bool is_fault = failure.status == 500;
-  log(is_fault                ? LogLevel::Error
-      : failure.status == 503 ? LogLevel::Debug
-                              : LogLevel::Info,
-      "event=error path={} status={}{}", Value(request.path.substr(0, 200)).text(), failure.status,
-      is_fault ? " cause=" + Value(failure.message).text() : "");
+bool takes_method(const Route& route, const http::Request& request) {
+  return route.method == (request.method == "HEAD" ? "GET" : request.method);
 }
 
 }  // namespace
 
 const Route* Router::find_route(const http::Request& request) const {
-  const std::string_view path = route_path(request, settings_);
+  const std::string_view path = route_path(request, services_.settings);
+  const Route* nearest = nullptr;
   for (const Route& route : all_routes()) {
     for (const std::string_view pattern : route.paths) {
-      if (matches(pattern, path)) return &route;
+      if (!matches(pattern, path)) continue;
+      if (takes_method(route, request)) return &route;
+      if (nearest == nullptr) nearest = &route;
     }
   }
-  return nullptr;
+  return nearest;
+}
+
+Dialect Router::dialect_of(const http::Request& request) const {
+  if (const Route* route = find_route(request)) return route->dialect;
+  const std::string_view path = route_path(request, services_.settings);
+  if (path.starts_with("/api/")) return Dialect::Ollama;
+  if (path.starts_with("/v1/messages")) return Dialect::Anthropic;
+  return path.starts_with("/v1/") ? Dialect::OpenAi : Dialect::Native;
 }
 
 void Router::screen(const http::Request& head) {
-  check_host(head, settings_.access);
-  check_origin(head, settings_.access);
+  const AccessRules& access = services_.settings.access;
+  check_host(head, access);
+  check_origin(head, access);
   // Browsers send no key with a preflight request.
   if (head.method == "OPTIONS") return;
   const Route* route = find_route(head);
-  if (route == nullptr || !route->is_public) check_api_key(head, settings_.access);
+  if (route == nullptr || !route->is_public) check_api_key(head, access);
 }
 
 http::Response Router::refuse(const http::Request& request, const http::Refusal& refusal) {
   const Failure failure(refusal);
-  log_failure(request, failure);
-  http::Response response =
-      failure.response(dialect_of(find_route(request), route_path(request, settings_)));
-  for (auto& header : cors_headers(request, settings_.access)) {
+  record(request, failure);
+  http::Response response = failure.response(dialect_of(request));
+  for (auto& header : cors_headers(request, services_.settings.access)) {
     response.headers.push_back(std::move(header));
   }
   return response;
@@ -71,17 +71,18 @@ http::Response Router::refuse(const http::Request& request, const http::Refusal&
 
 void Router::handle(http::Exchange& exchange) {
   const http::Request& request = exchange.request();
-  exchange.add_headers(cors_headers(request, settings_.access));
   try {
+    exchange.add_headers(cors_headers(request, services_.settings.access));
     dispatch(exchange);
+    services_.traffic.count_response(200);
   } catch (const std::exception& error) {
-    const Failure failure(error);
-    log_failure(request, failure);
-    const Dialect dialect = dialect_of(find_route(request), route_path(request, settings_));
-    if (exchange.is_streaming()) {
-      exchange.write(failure.stream_ending(dialect));
-    } else {
-      exchange.respond(failure.response(dialect));
+    Failure failure(error);
+    if (exchange.is_abandoned()) failure.status = client_left;
+    record(request, failure);
+    if (!exchange.is_streaming()) {
+      exchange.respond(failure.response(dialect_of(request)));
+    } else if (dialect_of(request) != Dialect::Responses) {
+      exchange.write(failure.stream_ending(dialect_of(request)));
     }
   }
 }
@@ -92,21 +93,32 @@ void Router::dispatch(http::Exchange& exchange) {
   const Route* route = find_route(request);
   if (route == nullptr) {
     for (const std::string_view pattern : absent_routes) {
-      if (matches(pattern, route_path(request, settings_))) {
+      if (matches(pattern, route_path(request, services_.settings))) {
         throw http::Refusal(501, fmt::format("this server does not support {}", pattern));
       }
     }
-    fail(ErrorKind::NotFound, "there is no route {}; /openapi.json lists them", request.path);
+    fail(ErrorKind::NotFound, "there is no route {:.200}; /openapi.json lists them", request.path);
   }
-  if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {
+  if (!takes_method(*route, request)) {
     exchange.add_headers({{"Allow", std::string(route->method)}});
-    throw http::Refusal(405, fmt::format("{} takes only {}", request.path, route->method));
+    throw http::Refusal(405, fmt::format("{} does not take {}; use {}", request.path,
+                                         request.method, route->method));
   }
   if (!ready_ && (!route->is_public || route->handle == native::health)) {
     throw http::Refusal(503, "Loading model");
   }
-  Call call(exchange, settings_, models_);
+  Call call(exchange, services_);
   route->handle(call);
+}
+
+/// The message of a caller's mistake can quote the request, so it stays out of the log.
+void Router::record(const http::Request& request, const Failure& failure) const {
+  services_.traffic.count_response(failure.status);
+  const bool is_fault = failure.status == 500;
+  const LogLevel level = is_fault ? LogLevel::Error : ready_ ? LogLevel::Info : LogLevel::Debug;
+  log(level, "event={} path={} status={}{}", failure.status == client_left ? "cancelled" : "error",
+      Value(request.path.substr(0, 200)).text(), failure.status,
+      is_fault ? " cause=" + Value(failure.message).text() : "");
 }
 
 }  // namespace myna::server

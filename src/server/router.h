@@ -3,9 +3,9 @@
 
 #include <atomic>
 
+#include "server/call.h"
+#include "server/failure.h"
 #include "server/http/server.h"
-#include "server/model_pool.h"
-#include "server/settings.h"
 
 namespace myna::server {
 
@@ -13,7 +13,7 @@ struct Route;
 
 class Router final : public http::Handler {
  public:
-  Router(const Settings& settings, ModelPool& models) : settings_(settings), models_(models) {}
+  explicit Router(const Services& services) : services_(services) {}
 
   /// Until this is called, only the routes that need no model answer.
   void set_ready() { ready_ = true; }
@@ -23,11 +23,13 @@ class Router final : public http::Handler {
   void handle(http::Exchange& exchange) override;
 
  private:
+  /// If no route has both the path and the method, one that has the path.
   const Route* find_route(const http::Request& request) const;
+  Dialect dialect_of(const http::Request& request) const;
   void dispatch(http::Exchange& exchange);
+  void record(const http::Request& request, const Failure& failure) const;
 
-  const Settings& settings_;
-  ModelPool& models_;
+  const Services services_;
   std::atomic<bool> ready_ = false;
 };
 

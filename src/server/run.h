@@ -1,6 +1,7 @@
 // A job on its way through the engine. Destroying it cancels whatever is unfinished.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -10,9 +11,11 @@
 
 namespace myna::server {
 
+/// A job of many replies is submitted a few at a time, so that it neither fills the queue nor makes
+/// other callers wait for all of it.
 class Run {
  public:
-  /// Submits the job, so that a refusal comes before a stream has begun.
+  /// Begins to submit the job, which must outlive this, so that a refusal comes before a stream.
   Run(Call& call, const Job& job);
 
   /// Waits for all the replies: those to the first prompt, then those to the second, and so on.
@@ -21,11 +24,22 @@ class Run {
 
  private:
   class Doorbell;
+  struct Open {
+    ReplyBuilder builder;
+    Generation generation;
+  };
+
+  void submit_more();
+  void submit(size_t index);
+  void read_events(size_t index, const Listener& listener);
+  void record(const Reply& reply);
 
   Call& call_;
+  const Job& job_;
   std::shared_ptr<Doorbell> doorbell_;
-  std::vector<Generation> generations_;
-  std::vector<ReplyBuilder> builders_;
+  size_t submitted_ = 0;
+  std::map<size_t, Open> open_;
+  std::vector<Reply> replies_;
 };
 
 }  // namespace myna::server

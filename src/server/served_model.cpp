@@ -2,6 +2,8 @@
 
 #include "server/field.h"
 #include "server/json_text.h"
+#include "server/model_source.h"
+#include "text/reply_format.h"
 
 namespace myna::server {
 namespace {
@@ -24,23 +26,52 @@ bool renders_in_order(const ChatTemplate& chat_template, std::initializer_list<c
   }
 }
 
+SystemMessages place_of_system_messages(const ChatTemplate& chat) {
+  if (!renders_in_order(chat, {"user"})) return SystemMessages::FirstOnly;
+  if (!renders_in_order(chat, {"system", "user"})) return SystemMessages::Nowhere;
+  return renders_in_order(chat, {"system", "user", "assistant", "system", "user"})
+             ? SystemMessages::Anywhere
+             : SystemMessages::FirstOnly;
+}
+
 }  // namespace
 
-ServedModel::ServedModel(std::string name, std::unique_ptr<Engine> engine)
-    : name_(std::move(name)), engine_(std::move(engine)), weights_(weight_totals(model().program)) {
-  const ChatTemplate* chat = engine_->loaded().chat_template.get();
-  if (chat == nullptr || !renders_in_order(*chat, {"user"})) return;
-  if (!renders_in_order(*chat, {"system", "user"})) {
-    system_messages_ = SystemMessages::Nowhere;
-  } else if (renders_in_order(*chat, {"system", "user", "assistant", "system", "user"})) {
-    system_messages_ = SystemMessages::Anywhere;
+ServedModel::ServedModel(std::unique_ptr<Engine> engine, ServingOptions options,
+                         const GrammarLimits& limits)
+    : options_(std::move(options)),
+      engine_(std::move(engine)),
+      weights_(weight_totals(model().program)),
+      file_bytes_(weight_file_bytes(engine_->loaded().path)),
+      files_(weight_files(engine_->loaded().path)) {
+  const LoadedModel& loaded = engine_->loaded();
+  if (!loaded.tokenizer || model().embedder) return;
+  grammars_ = std::make_shared<GrammarCompiler>(loaded.tokenizer, limits);
+  reply_format_ = std::make_shared<ReplyFormat>(chat_template(), loaded.tokenizer,
+                                                options_.architecture_folders);
+  system_messages_ = place_of_system_messages(chat_template());
+}
+
+void ServedModel::check_files() const {
+  if (const auto file = files_.changed_file()) {
+    fail(ErrorKind::System, "{} was changed while in use: unload the model, or restart the server",
+         file->string());
   }
 }
 
 const ChatTemplate& ServedModel::chat_template() const {
   const auto& chat = engine_->loaded().chat_template;
-  require(chat != nullptr, "{} has no chat template; give one with --chat-template-file", name_);
+  require(chat != nullptr, "{} has no tokenizer, so it cannot chat", name());
   return *chat;
+}
+
+const ReplyFormat& ServedModel::reply_format() const {
+  require(reply_format_ != nullptr, "{} does not write text, so it cannot chat", name());
+  return *reply_format_;
+}
+
+const GrammarCompiler& ServedModel::grammars() const {
+  require(grammars_ != nullptr, "{} does not write text, so it cannot follow a grammar", name());
+  return *grammars_;
 }
 
 std::optional<std::string> ServedModel::template_source() const {

@@ -1,10 +1,13 @@
 #include "server/server.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <future>
 
 #include "base/log.h"
 #include "server/router.h"
+#include "server/text_store.h"
+#include "server/traffic.h"
 
 namespace myna::server {
 
@@ -17,16 +20,18 @@ void serve(ServerOptions options) {
       log(LogLevel::Warning, "anyone who can reach this address can use it; see --api-key");
     }
   }
-  const std::string first_name =
-      options.load_at_start ? options.models.sources.front().names.front() : "";
   ModelPool models(std::move(options.models));
-  Router router(options.settings, models);
+  TextStore store(options.settings.max_stored_bytes);
+  Traffic traffic;
+  Router router({options.settings, models, store, traffic});
   log(LogLevel::Info, "listening on {}{}", server.url(), options.settings.path_prefix);
 
   std::atomic<bool> is_loading = true;
   std::future<void> loading = std::async(std::launch::async, [&] {
     try {
-      if (options.load_at_start) models.acquire(first_name);
+      for (const ModelPool::Status& status : models.list()) {
+        if (status.source.loads_at_start) models.acquire(status.source.names.front());
+      }
     } catch (...) {
       is_loading = false;
       server.stop();

@@ -11,11 +11,10 @@ struct ServerOptions {
   http::Options network;
   Settings settings;
   PoolOptions models;
-  /// Loads the first model at once. Until that is done, requests get a 503.
-  bool load_at_start = true;
 };
 
-/// Throws if it cannot listen, or if the load at the start fails.
+/// Requests get a 503 until the models that load at the start have done so. Throws if it cannot
+/// listen, or if one of those fails.
 void serve(ServerOptions options);
 
 }  // namespace myna::server

@@ -1,12 +1,14 @@
-// What the person who runs the server chooses, apart from the models and the socket.
+// What the person who runs the server chooses, apart from the engines and the socket.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "checkpoint/hub.h"
 #include "engine/request.h"
 #include "server/field.h"
+#include "server/output_format.h"
 
 namespace myna::server {
 
@@ -26,6 +28,8 @@ struct RequestLimits {
   size_t stop_string_bytes = 4096;
   size_t choices = 1024;  ///< Prompts times `n`.
   size_t top_logprobs = 1024;
+  size_t embedding_inputs = 16384;
+  size_t json_whitespace = 64;  ///< Between two tokens of structured output.
 };
 
 struct ReasoningOptions {
@@ -35,19 +39,27 @@ struct ReasoningOptions {
   bool in_content = false;  ///< Leaves the reasoning and its markers in the reply's text.
 };
 
-struct Settings {
-  AccessRules access;
-  RequestLimits limits;
-
-  // What a request gets where it does not say otherwise.
+/// What the requests to one model get where they do not say otherwise.
+struct RequestDefaults {
   Request request;
   ReasoningOptions reasoning;
   Field template_variables;
+  OutputFormat format;
+  bool continues_assistant = true;  ///< Or else a last message of the assistant's is answered.
+  int embedding_norm = 2;           ///< llama.cpp's --embd-normalize.
+};
+
+struct Settings {
+  AccessRules access;
+  RequestLimits limits;
+  HubOptions hub;  ///< For the models that clients pull.
 
   std::string version;
   std::string path_prefix;
   bool web_page = true;
-  double keep_alive_seconds = 15;  ///< 0 or less: none are sent.
+  bool slots = true;
+  size_t max_stored_bytes = size_t{256} << 20;  ///< Of the responses that later ones can continue.
+  double keep_alive_seconds = 15;               ///< 0 or less: none are sent.
   /// A step of the engine that takes longer makes the health check fail.
   double stall_seconds = 300;
 };

@@ -16,11 +16,11 @@ def models(tmp_path_factory):
 def running_servers(myna, models, tmp_path_factory):
     servers = {}
 
-    def get(name):
-        if name not in servers:
+    def get(name, *flags):
+        if (name, flags) not in servers:
             command = [myna, "serve", "-m", models / name, "-a", name, "-c", 4096, "--temp", 0]
-            servers[name] = Server(command, tmp_path_factory.mktemp(name) / "log")
-        return servers[name]
+            servers[name, flags] = Server([*command, *flags], tmp_path_factory.mktemp(name) / "log")
+        return servers[name, flags]
 
     yield get
     for server in servers.values():

@@ -1,12 +1,15 @@
 """Starts `myna serve` on a free loopback port, and talks to it plainly."""
 
+import contextlib
 import http.client
 import json
+import operator
 import os
 import re
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +23,11 @@ TIDE_SCHEMA = {
 }
 TIDE_TOOL = {"type": "function", "function": {"name": "tide", "parameters": TIDE_SCHEMA}}
 TIDE_CALLS = [{"port": "Oban", "days": 2}, {"port": "Wick", "days": 3}]
+
+
+def scaled(usual, full):
+    """The size of a scenario: the full one when bench/reliability.sh runs it."""
+    return full if os.environ.get("MYNA_FULL_LENGTH") else usual
 
 
 def user(text):
@@ -67,7 +75,7 @@ class Server:
             self.url, port = self.wait_for_log(r"listening on (http://\S+:(\d+)\S*)").groups()
             self.port = int(port)
             if wait:
-                self.wait_for_log("ready")
+                self.wait_for_log(": ready\n")
         except BaseException:
             self.process.kill()
             raise
@@ -119,9 +127,34 @@ class Server:
         return parse_events(response.text)
 
     def metric(self, name):
-        return float(re.search(rf"^\w+:{name} (\S+)$", self.send("/metrics").text, re.M)[1])
+        """Summed over the loaded models."""
+        values = re.findall(rf"^\w+:{name}(?:{{.*}})? (\S+)$", self.send("/metrics").text, re.M)
+        assert values, name
+        return sum(map(float, values))
 
-    def wait_until_idle(self):
+    def descriptors_and_threads(self):
+        return [len(os.listdir(f"/proc/{self.process.pid}/{name}")) for name in ["fd", "task"]]
+
+    def resident_bytes(self):
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def probe(self, **fields):
+        """The tokens of a fixed request, and the bits of their scores."""
+        body = {"prompt": "probe", "temperature": 0, "n_predict": 6, "n_probs": 2} | fields
+        return self.json("/completion", body)["completion_probabilities"]
+
+    @contextlib.contextmanager
+    def staying_healthy(self):
+        """Afterwards it is idle, holds nothing more than before, and gives the same bits."""
+        baseline = self.probe()
+        held = self.descriptors_and_threads()
+        yield self
+        assert self.probe() == baseline
+        self.wait_until_idle(held)
+
+    def wait_until_idle(self, held=()):
         gauges = ["requests_processing", "requests_deferred", "state_in_use_bytes"]
         wait_until(lambda: not any(map(self.metric, gauges)))
         assert self.json("/health") == {"status": "ok"}
+        wait_until(lambda: all(map(operator.le, self.descriptors_and_threads(), held)))

@@ -7,7 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+from tokenizers import (
+    BertWordPieceTokenizer,
+    Tokenizer,
+    decoders,
+    models,
+    pre_tokenizers,
+    processors,
+)
 
 
 def call_text(name, **arguments):
@@ -174,3 +181,36 @@ def write_models(folder):
         linear_value_head_dim=32,
         linear_conv_kernel_dim=4,
     )
+
+
+def write_reranker(folder):
+    """A BERT cross-encoder that reads single letters."""
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *("##" + c for c in letters)]
+    rows = {"word": len(words), "position": 128, "token_type": 2}
+    shapes = {f"bert.embeddings.{n}_embeddings.weight": (count, 32) for n, count in rows.items()}
+    layer = "bert.encoder.layer.0."
+    dense = [f"attention.self.{name}" for name in ["query", "key", "value"]]
+    dense += [f"{name}.dense" for name in ["attention.output", "intermediate", "output"]]
+    for name in ["bert.pooler.dense", *(layer + name for name in dense)]:
+        shapes |= {f"{name}.weight": (32, 32), f"{name}.bias": (32,)}
+    for name in ["bert.embeddings", layer + "attention.output", layer + "output"]:
+        shapes |= {f"{name}.LayerNorm.weight": (32,), f"{name}.LayerNorm.bias": (32,)}
+    shapes |= {"classifier.weight": (1, 32), "classifier.bias": (1,)}
+    random = np.random.default_rng(4)
+    folder.mkdir()
+    weights = {name: np.float32(random.normal(0, 0.3, shape)) for name, shape in shapes.items()}
+    save_file(weights, folder / "model.safetensors")
+    BertWordPieceTokenizer({w: i for i, w in enumerate(words)}).save(str(folder / "tokenizer.json"))
+    config = {
+        "architectures": ["BertForSequenceClassification"],
+        "model_type": "bert",
+        "vocab_size": len(words),
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "max_position_embeddings": 128,
+        "id2label": {"0": "LABEL_0"},
+    }
+    (folder / "config.json").write_text(json.dumps(config))

@@ -150,6 +150,7 @@ def test_host_and_origin_headers_are_checked(start):
         ("Origin", "http://localhost:3000", 200),
         ("Origin", "https://app.test", 200),
         ("Origin", "https://app.test.other.test", 403),
+        ("Origin", "vscode-webview://a", 200),
         ("Origin", "null", 403),
     ]:
         response = server.send("/v1/chat/completions", {"messages": user("hi")}, {name: value})

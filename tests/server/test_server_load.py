@@ -1,5 +1,7 @@
 """Many clients at once, and clients that leave or lag: one's trouble does not reach another."""
 
+import collections
+import contextlib
 import os
 import random
 import socket
@@ -7,7 +9,15 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from server_harness import FOREVER, encode_request, read_response, user, wait_until
+from server_harness import (
+    FOREVER,
+    TIDE_TOOL,
+    encode_request,
+    read_response,
+    scaled,
+    user,
+    wait_until,
+)
 
 
 def sample(server, prompt, seed=0, **options):
@@ -35,19 +45,54 @@ def test_requests_in_a_crowd_equal_their_solo_runs(each_kind):
     each_kind.wait_until_idle()
 
 
-def test_interleaved_conversations_reuse_their_prefixes(each_kind):
-    conversations = [[], []]
-    seen = [0, 0]
-    for turn in range(12):
+def test_interleaved_tool_conversations_reuse_their_prefixes(each_kind):
+    """The reasoning of earlier turns is dropped, so each prompt forks from the last."""
+    conversations = [user("first"), user("second")]
+    seen = []
+    for turn in range(2 * scaled(8, 30)):
         messages = conversations[turn % 2]
-        messages += user(f"question {turn} " * 8)
-        body = {"messages": messages, "max_tokens": 6, "logprobs": True}
+        body = {"messages": messages, "tools": [TIDE_TOOL], "max_tokens": 6, "logprobs": True}
+        text = each_kind.json("/apply-template", body)["prompt"]
+        prompt = each_kind.json("/tokenize", {"content": text})["tokens"]
+        longest = max((len(os.path.commonprefix([prompt, other])) for other in seen), default=0)
+        seen.append(prompt)
         reply = each_kind.json("/v1/chat/completions", body)
         cold = each_kind.json("/v1/chat/completions", body | {"cache_prompt": False})
-        assert reply["choices"] == cold["choices"]
-        assert reply["usage"]["prompt_tokens_details"]["cached_tokens"] >= seen[turn % 2] - 64
-        seen[turn % 2] = reply["usage"]["prompt_tokens"]
-        messages.append({"role": "assistant", "content": f"answer {turn}"})
+        assert reply["choices"][0]["logprobs"] == cold["choices"][0]["logprobs"]
+        assert reply["usage"]["prompt_tokens_details"]["cached_tokens"] >= longest - 64
+        for message in messages:
+            message.pop("reasoning_content", None)
+        call = {"id": "c", "function": {"name": "tide", "arguments": {"days": turn}}}
+        messages.append({"role": "assistant", "reasoning_content": "hm" * 20, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": "c", "content": f"{turn} m"})
+
+
+@pytest.mark.parametrize("model", ["dense", "windowed", "recurrent"])
+def test_branching_conversations_in_a_small_cache_equal_cold_runs(start, model):
+    server = start("-c", 1024, "-cram", 1, "--ctx-checkpoints", 4, model=model)
+    choose = random.Random(1)
+    histories = [[]]
+    for i in range(scaled(30, 200)):
+        earlier = choose.choice(histories)
+        prompt = earlier[: choose.randrange(len(earlier) // 2, 400)] + random_tokens(i, 50)
+        reply = sample(server, prompt, i)
+        assert reply == sample(server, prompt, i, cache_prompt=False)
+        histories.append(prompt + [token for token, _ in reply])
+    assert server.metric("cached_tokens_total") > 0
+
+
+def test_a_cache_folder_survives_a_restart_and_a_slot_can_be_erased(start, tmp_path):
+    body = {"prompt": random_tokens(1, 600), "temperature": 0, "n_predict": 4, "n_probs": 1}
+    replies = []
+    for _ in range(2):
+        server = start("--cache-dir", tmp_path / "cache", model="recurrent")
+        replies.append(server.json("/completion", body))
+        if len(replies) == 1:
+            server.stop()
+    server.json("/slots/0?action=erase", b"")
+    replies.append(server.json("/completion", body))
+    assert [reply["timings"]["cache_n"] > 500 for reply in replies] == [False, True, False]
+    assert len({str(reply["completion_probabilities"]) for reply in replies}) == 1
 
 
 @pytest.mark.parametrize("model", ["dense", "recurrent"])
@@ -63,23 +108,60 @@ def test_requests_that_overfill_the_state_together_all_finish(start, model):
 
 
 def test_leaving_stops_the_work_and_frees_everything(start):
-    server = start()
+    count = scaled(40, 1000)
+    with start().staying_healthy() as server:
+        for i in range(count):
+            with open_endless(server) as connection:
+                assert connection.recv(100).startswith(b"HTTP/1.1 200")
+                if i % 2:
+                    reset = struct.pack("ii", 1, 0)
+                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
+        with open_endless(server, stream=False):
+            wait_until(lambda: server.metric("requests_finished_total") == 1 + count)
+            wait_until(lambda: server.metric("requests_processing") == 1)
+        wait_until(lambda: server.log.count("event=cancelled") == count + 1)
 
-    def resources():
-        return [len(os.listdir(f"/proc/{server.process.pid}/{name}")) for name in ["fd", "task"]]
 
-    baseline = resources()
-    for i in range(40):
-        with open_endless(server) as connection:
-            assert connection.recv(100).startswith(b"HTTP/1.1 200")
-            if i % 2:
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    with open_endless(server, stream=False):
-        wait_until(lambda: server.metric("requests_finished_total") == 40)
-        wait_until(lambda: server.metric("requests_processing") == 1)
-    server.wait_until_idle()
-    assert "event=reply" not in server.log
-    wait_until(lambda: all(now <= then for now, then in zip(resources(), baseline, strict=True)))
+def test_a_long_prompt_lets_chats_pass_and_stops_when_it_is_left(start):
+    prompt = random_tokens(0, 60_000)
+    body = {"prompt": prompt, "stream": True, "return_progress": True}
+    with start("-ub", 64, model="dense").staying_healthy() as server:
+        with server.connect(encode_request("/completion", body)):
+            wait_until(lambda: server.metric("prompt_tokens_total") > 200)
+            assert len(sample(server, [1, 2, 3])) == 12
+        server.wait_until_idle()
+        assert server.metric("prompt_tokens_total") < len(prompt)
+        resumed = server.json("/completion", {"prompt": prompt[:150], "n_predict": 0})
+        assert resumed["timings"]["cache_n"] > 100
+        assert sample(server, prompt[:150]) == sample(server, prompt[:150], cache_prompt=False)
+
+
+def test_a_burst_beyond_the_queue_is_refused_and_the_rest_finish(start):
+    room = scaled(16, 4096)
+    with start("-np", 1, "--max-queue", room).staying_healthy() as server:
+        with open_endless(server, stream=False):
+            wait_until(lambda: server.metric("requests_processing") == 1)
+            request = encode_request("/completion", {"prompt": "a", "n_predict": 1})
+            burst = [server.connect(request) for _ in range(2 * room - 8)]
+            wait_until(lambda: server.log.count("status=503") == room - 8)
+        statuses = collections.Counter(read_response(client).status for client in burst)
+        assert statuses == {200: room, 503: room - 8}
+        for client in burst:
+            client.close()
+
+
+def test_one_request_may_ask_for_more_replies_than_the_queue_holds(start):
+    replies = start("-np", 1, "--max-queue", 1).json("/completion", {"prompt": "a", "n": 9})
+    assert [reply["index"] for reply in replies] == list(range(9))
+
+
+def test_idle_connections_hold_no_thread_and_delay_nobody(start):
+    with start().staying_healthy() as server, contextlib.ExitStack() as connections:
+        threads = server.descriptors_and_threads()[1]
+        for i in range(scaled(300, 1000)):
+            connections.enter_context(server.connect(b"POST /tok" * (i % 2)))
+        assert server.probe()
+        wait_until(lambda: server.descriptors_and_threads()[1] <= threads)
 
 
 def test_the_queue_is_bounded_and_queued_work_that_is_left_never_starts(start):

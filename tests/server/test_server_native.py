@@ -147,6 +147,8 @@ def test_metrics_count_tokens(scripted):
     scripted.wait_until_idle()
     assert scripted.metric("prompt_tokens_total") == before[0] + 5
     assert scripted.metric("tokens_predicted_total") == before[1] + 3
+    replies = scripted.metric("time_to_first_token_seconds_count")
+    assert 1 <= replies < scripted.metric("responses_total")
 
 
 def test_the_openapi_description_matches_the_routes(scripted):
@@ -156,7 +158,10 @@ def test_the_openapi_description_matches_the_routes(scripted):
     for schema in schemas.values():
         jsonschema.Draft202012Validator.check_schema(schema)
     for path, operations in description["paths"].items():
-        [method] = operations
-        path = path.replace("{file}", "app.js")
-        response = scripted.send(path, b"[]" if method == "post" else None)
-        assert response.status == (400 if method == "post" else 200), path
+        for method in operations:
+            target = path.replace("{file}", "app.js")
+            response = scripted.send(
+                target, b"[]" if method == "post" else None, method=method.upper()
+            )
+            expected = 400 if method == "post" else 404 if "{id}" in path else 200
+            assert response.status == expected and "no route" not in response.text, path

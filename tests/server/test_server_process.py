@@ -1,7 +1,10 @@
 """Starting, flags, signals, and models that come and go."""
 
+import contextlib
 import os
+import re
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,8 +30,10 @@ def failed_start(myna, *flags):
 @pytest.mark.parametrize(
     "flags, cause",
     [
-        (["--lora", "a.gguf"], "--lora"),
-        (["--embeddings"], "--embeddings"),
+        (["--mmproj", "a.gguf"], "--mmproj"),
+        (["--ssl-key-file", "key"], "--ssl-key-file"),
+        (["--model-url", "http://127.0.0.1/a.gguf"], "-mu: expected"),
+        (["--log-file", f"{os.devnull}/log"], "cannot write the log"),
         (["--port", "70000"], "--port"),
         (["--api-key", ""], "--api-key"),
         (["--api-key-file", os.devnull], "holds no key"),
@@ -59,7 +64,55 @@ def test_it_stands_in_for_llama_server(start, myna, models, tmp_path):
     assert (properties["total_slots"], properties["model_alias"]) == (1, "d")
     assert properties["default_generation_settings"]["n_ctx"] == 512
     assert server.send("/props").status == 404
-    assert "--split-mode has no effect" in server.log
+    assert re.findall(r"(\S+) has no effect", server.log) == ["-fa", "-sm"]
+
+
+def test_flags_set_what_a_request_leaves_out(start):
+    flags = ["--grammar", 'root ::= "ab"+', "-n", 5, "-l", "97+50", "--no-slots", "--no-webui"]
+    server = start(*flags, "--temp", 0, "--context-shift", "-c", 64)
+    assert server.json("/completion", {"prompt": "z"})["content"] == "ababa"
+    assert server.json("/completion", {"prompt": "z", "regex": "c"})["content"] == "c"
+    shifted = server.json("/completion", {"prompt": "z", "n_predict": 99})
+    assert (shifted["tokens_predicted"], shifted["truncated"]) == (99, True)
+    assert (server.send("/slots").status, server.send("/").status) == (501, 404)
+
+
+def test_a_unix_socket_is_served_and_a_stale_one_replaced(myna, models, tmp_path):
+    command = [myna, "serve", "-m", models / "dense", "--host", "myna.sock", "-t", "1"]
+    for _ in range(2):
+        with subprocess.Popen(command, stderr=subprocess.PIPE, cwd=tmp_path) as process:
+            try:
+                assert b"unix://myna.sock" in process.stderr.readline()
+                with socket.socket(socket.AF_UNIX) as connection, contextlib.chdir(tmp_path):
+                    connection.connect("myna.sock")
+                    connection.sendall(b"GET /api/version HTTP/1.1\r\n\r\n")
+                    assert read_response(connection).status == 200
+            finally:
+                process.kill()
+
+
+def test_presets_give_each_model_its_own_flags(start, myna, models, tmp_path):
+    presets = tmp_path / "models.ini"
+    presets.write_text(
+        f"version = 1\n[*]\nc = 256\njinja = true\n; a note\n[dense]\nLLAMA_ARG_CTX_SIZE = 512\n"
+        f"top-k = 1\n[warm]\nmodel = {models}/windowed\ntemp = 2\nload-on-startup = true\n"
+    )
+    server = start("--models-dir", models, "--models-preset", presets, "--top-k", 7, model=None)
+    assert loaded(server) == ["warm"]
+    for name, expected in {"dense": (512, 0.8), "warm": (256, 2), "windowed": (256, 0.8)}.items():
+        settings = server.json(f"/props?model={name}")["default_generation_settings"]
+        assert (settings["n_ctx"], settings["params"]["temperature"]) == expected
+        assert settings["params"]["top_k"] == 7
+    for text, cause in [("[a]\ncolour = red", "--colour"), ("[a]\nc = big", "[a]"), ("c", "VALUE")]:
+        presets.write_text(text)
+        assert cause in failed_start(myna, "--models-preset", presets)
+
+
+def test_an_idle_model_sleeps_and_wakes(start):
+    server = start("--sleep-idle-seconds", 0.05, model="dense")
+    expected = server.probe()
+    wait_until(lambda: server.json("/health") and not loaded(server))
+    assert server.probe() == expected
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 #include "server/http/request_parser.h"
 
 #include <boost/asio/awaitable.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -15,6 +16,8 @@ namespace myna::http {
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
+using Protocol = asio::generic::stream_protocol;
+using Socket = Protocol::socket;
 using Task = asio::awaitable<void>;
 
 inline std::chrono::steady_clock::duration to_duration(double seconds) {
@@ -33,7 +36,7 @@ struct Site {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Site& site)
+  Connection(Socket socket, Site& site)
       : socket_(std::move(socket)),
         site_(site),
         deadline_(socket_.get_executor()),
@@ -42,7 +45,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// A socket that fails, closes or times out ends this with an exception.
   Task serve(bool is_one_too_many) {
     socket_.non_blocking(true);
-    socket_.set_option(tcp::no_delay(true));
+    beast::error_code is_not_tcp;
+    socket_.set_option(tcp::no_delay(true), is_not_tcp);
     while (reusable_ && !site_.draining) {
       close_after(site_.options.idle_seconds);
       idle_ = true;
@@ -62,7 +66,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close() {
-    if (exchange_) exchange_->stop();
+    if (exchange_) exchange_->abandon();
     beast::error_code ignored;
     socket_.close(ignored);
     doorbell_.cancel();
@@ -70,6 +74,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close_if_idle() {
     if (idle_) close();
+  }
+
+  /// A client that has been answered must expect this, and connects again.
+  void close_if_kept_alive() {
+    if (has_answered_) close_if_idle();
   }
 
   void stop_handler() {
@@ -122,6 +131,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       }
     }
     exchange_.reset();
+    has_answered_ = true;
     socket_.cancel();
     input_.shrink_to_fit();
   }
@@ -132,7 +142,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     reusable_ = false;
     const std::string bytes = head_and_body(response, false);
     co_await send(bytes);
-    socket_.shutdown(tcp::socket::shutdown_send);
+    socket_.shutdown(Socket::shutdown_send);
     close_after(5);
     idle_ = true;
     for (;;) {
@@ -210,7 +220,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// Only a read shows that a client has left. What it finds instead is the next request.
   void watch_for_disconnect() {
-    socket_.async_wait(tcp::socket::wait_read,
+    socket_.async_wait(Socket::wait_read,
                        [self = shared_from_this(), watched = exchange_](beast::error_code error) {
                          if (self->exchange_ != watched) return;
                          beast::flat_buffer& input = self->input_;
@@ -224,13 +234,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
                        });
   }
 
-  tcp::socket socket_;
+  Socket socket_;
   Site& site_;
   asio::steady_timer deadline_;
   asio::steady_timer doorbell_;  ///< Never expires; cancelled to wake `wait_for_handler`.
   beast::flat_buffer input_;
   std::shared_ptr<Exchange> exchange_;
   bool idle_ = true;
+  bool has_answered_ = false;
   bool reusable_ = true;
   bool chunked_ = true;
   bool wants_head_only_ = false;

@@ -14,10 +14,10 @@ void Exchange::add_headers(const Headers& headers) {
 void Exchange::respond(Response response) { send_head(std::move(response), false); }
 
 void Exchange::begin_stream(std::string content_type) {
-  streaming_ = true;
   // Proxies must pass each event on as it comes.
   add_headers({{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}});
   send_head({.content_type = std::move(content_type)}, true);
+  streaming_ = true;
 }
 
 void Exchange::send_head(Response response, bool streamed) {

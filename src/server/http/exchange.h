@@ -2,6 +2,7 @@
 // takes it out, so a handler is plain blocking code and a slow client holds up only its own.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -33,6 +34,7 @@ class Exchange {
 
   /// Asks the handler to stop: its client has left, or the server must exit.
   std::stop_token stop_token() const { return stop_.get_token(); }
+  bool is_abandoned() const { return abandoned_; }
 
   // The rest is for the network thread.
 
@@ -46,6 +48,10 @@ class Exchange {
   Output take();
   void finish();
   void stop() { stop_.request_stop(); }
+  void abandon() {
+    abandoned_ = true;
+    stop();
+  }
 
  private:
   void send_head(Response response, bool streamed);
@@ -56,6 +62,7 @@ class Exchange {
   Headers added_headers_;
   bool streaming_ = false;
   std::stop_source stop_;
+  std::atomic<bool> abandoned_ = false;
 
   std::mutex mutex_;
   std::condition_variable_any taken_;

@@ -1,5 +1,7 @@
 #include "server/http/message.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -47,6 +49,15 @@ std::optional<std::string> Request::parameter(std::string_view name) const {
     begin = end + 1;
   }
   return std::nullopt;
+}
+
+std::string header_text(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '%';
+    result += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return result;
 }
 
 std::string lower_case(std::string_view text) {

@@ -47,6 +47,8 @@ class Stopped : public Refusal {
   Stopped() : Refusal(503, "the server is shutting down") {}
 };
 
+/// Percent-encodes whatever is not printable ASCII.
+std::string header_text(std::string_view text);
 std::string lower_case(std::string_view text);
 
 }  // namespace myna::http

@@ -6,10 +6,13 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/signal_set.hpp>
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
 #include <list>
 #include <thread>
 
@@ -26,22 +29,29 @@ class Server::Listener {
     site_.start_handler = [this](const auto& exchange) { start_handler(exchange); };
     raise_descriptor_limit();
     try {
-      endpoint_ = resolve(options);
-      acceptor_ = tcp::acceptor(context_, endpoint_);
-      endpoint_ = acceptor_.local_endpoint();
+      options.host.ends_with(".sock") ? listen_on_file(options.host) : listen_on_port(options);
     } catch (const beast::system_error& error) {
-      fail(ErrorKind::System, "cannot listen on {} port {}: {}", options.host, options.port,
+      const std::string port =
+          options.host.ends_with(".sock") ? "" : fmt::format(" port {}", options.port);
+      fail(ErrorKind::System, "cannot listen on {}{}: {}", options.host, port,
            error.code().message());
     }
   }
 
-  const tcp::endpoint& endpoint() const { return endpoint_; }
+  std::string url;
+  bool is_loopback = true;
 
   void run(Handler& handler) {
     site_.handler = &handler;
     wait_for_signal();
     asio::co_spawn(context_, accept_connections(), asio::detached);
-    context_.run();
+    while (!context_.stopped()) {
+      try {
+        context_.run();
+      } catch (const std::bad_alloc&) {
+        // The connection that needed the memory ends at its timeout, and the others go on.
+      }
+    }
     signals_.remove(SIGINT);
     signals_.remove(SIGTERM);
   }
@@ -51,14 +61,36 @@ class Server::Listener {
   }
 
  private:
-  /// Clients that try only one address of a name try IPv4.
-  tcp::endpoint resolve(const Options& options) {
+  using Acceptor = asio::basic_socket_acceptor<Protocol>;
+
+  void listen_on_port(const Options& options) {
     const auto entries = tcp::resolver(context_).resolve(options.host, std::to_string(options.port),
                                                          tcp::resolver::numeric_service);
+    // Clients that try only one address of a name try IPv4.
+    tcp::endpoint endpoint = *entries.begin();
     for (const auto& entry : entries) {
-      if (entry.endpoint().address().is_v4()) return entry;
+      if (!endpoint.address().is_v4() && entry.endpoint().address().is_v4()) endpoint = entry;
     }
-    return *entries.begin();
+    acceptor_ = Acceptor(context_, Protocol::endpoint(endpoint));
+    const Protocol::endpoint bound = acceptor_.local_endpoint();
+    std::memcpy(endpoint.data(), bound.data(), bound.size());
+    const std::string address = endpoint.address().to_string();
+    url = fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address,
+                      endpoint.port());
+    is_loopback = endpoint.address().is_loopback();
+  }
+
+  /// Takes the place of a socket that an earlier server left behind, and of no other file.
+  void listen_on_file(const std::string& path) {
+    const Protocol::endpoint endpoint = asio::local::stream_protocol::endpoint(path);
+    beast::error_code answer;
+    Socket(context_).connect(endpoint, answer);
+    std::error_code ignored;
+    if (answer == asio::error::connection_refused && std::filesystem::is_socket(path, ignored)) {
+      std::filesystem::remove(path, ignored);
+    }
+    acceptor_ = Acceptor(context_, endpoint);
+    url = "unix://" + path;
   }
 
   Task accept_connections() {
@@ -66,19 +98,24 @@ class Server::Listener {
     beast::error_code error;
     auto token = asio::redirect_error(asio::use_awaitable, error);
     while (!site_.draining) {
-      tcp::socket socket(context_);
+      Socket socket(context_);
       co_await acceptor_.async_accept(socket, token);
       if (!error) {
-        start_connection(std::move(socket));
+        try {
+          start_connection(std::move(socket));
+        } catch (const std::bad_alloc&) {
+          // The socket closes, and the next may have more luck.
+        }
       } else {
         // Out of descriptors: the backlog holds the clients until some are free.
+        for (const auto& connection : connections_) connection->close_if_kept_alive();
         pause.expires_after(to_duration(0.05));
         co_await pause.async_wait(token);
       }
     }
   }
 
-  void start_connection(tcp::socket socket) {
+  void start_connection(Socket socket) {
     const auto place = connections_.insert(connections_.end(),
                                            std::make_shared<Connection>(std::move(socket), site_));
     const bool is_one_too_many = connections_.size() > site_.options.max_connections;
@@ -101,7 +138,7 @@ class Server::Listener {
           stop_if_drained();
         });
       });
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       handlers_.erase(place);
       exchange->respond(site_.handler->refuse(
           exchange->request(), Refusal(503, "the system has no thread for another request")));
@@ -161,8 +198,7 @@ class Server::Listener {
 
   Site site_;
   asio::io_context context_{1};
-  tcp::acceptor acceptor_{context_};
-  tcp::endpoint endpoint_;
+  Acceptor acceptor_{context_};
   asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGPIPE};
   asio::steady_timer drain_timer_{context_};
   std::list<std::shared_ptr<Connection>> connections_;
@@ -172,13 +208,8 @@ class Server::Listener {
 Server::Server(const Options& options) : listener_(std::make_unique<Listener>(options)) {}
 Server::~Server() = default;
 
-std::string Server::url() const {
-  const auto address = listener_->endpoint().address();
-  const std::string host = address.is_v6() ? "[" + address.to_string() + "]" : address.to_string();
-  return fmt::format("http://{}:{}", host, listener_->endpoint().port());
-}
-
-bool Server::is_loopback() const { return listener_->endpoint().address().is_loopback(); }
+std::string Server::url() const { return listener_->url; }
+bool Server::is_loopback() const { return listener_->is_loopback; }
 void Server::run(Handler& handler) { listener_->run(handler); }
 void Server::stop() { listener_->stop(); }
 

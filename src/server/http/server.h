@@ -11,8 +11,8 @@
 namespace myna::http {
 
 struct Options {
-  std::string host = "127.0.0.1";
-  int port = 8080;  ///< 0: any free port.
+  std::string host = "127.0.0.1";  ///< A name that ends in ".sock" is a Unix socket's.
+  int port = 8080;                 ///< 0: any free port.
 
   size_t max_body_bytes = size_t{128} << 20;
   size_t max_total_body_bytes = size_t{1} << 30;

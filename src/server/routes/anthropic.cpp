@@ -11,15 +11,40 @@ void append_line(std::string& text, const std::string& more) {
   text += (text.empty() ? "" : "\n") + more;
 }
 
+/// Claude Code's note for billing changes with each request, and would void the prefix cache.
+std::string without_billing_note(const std::string& text) {
+  if (!text.starts_with("x-anthropic-billing-header:")) return text;
+  const size_t line_end = text.find('\n');
+  return line_end == std::string::npos ? "" : text.substr(line_end + 1);
+}
+
 std::string read_system(const Field& system) {
-  if (!system.is_list()) return system.text_or("");
+  if (!system.is_list()) return without_billing_note(system.text_or(""));
   std::string text;
-  for (const Field& block : system) {
-    // Claude Code's note for billing changes with each request, and would void the prefix cache.
-    const std::string& paragraph = block["text"].text();
-    if (!paragraph.starts_with("x-anthropic-billing-header:")) append_line(text, paragraph);
-  }
+  for (const Field& block : system) append_line(text, without_billing_note(block["text"].text()));
   return text;
+}
+
+/// That of a block of type text, document or tool_reference.
+std::string block_text(const Field& block) {
+  const std::string type = block["type"].choice({"text", "document", "tool_reference"});
+  if (type != "document") return block[type == "text" ? "text" : "tool_name"].text();
+  const Field source = block["source"];
+  std::string text = block["title"].text_or("");
+  append_line(text, source["type"].choice({"text", "content"}) == "text"
+                        ? source["data"].text()
+                        : read_content(source["content"]));
+  return text;
+}
+
+Message read_tool_result(const Field& block) {
+  const Field content = block["content"];
+  std::string text = content.is_list() ? "" : content.text_or("");
+  for (const Field& part : content.is_list() ? content : Field())
+    append_line(text, block_text(part));
+  return {.role = "tool",
+          .content = (block["is_error"].boolean_or(false) ? "Error: " : "") + text,
+          .extras = {{"tool_call_id", block["tool_use_id"].text()}}};
 }
 
 /// Each tool result becomes a message of its own, ahead of the text that came with it.
@@ -29,18 +54,15 @@ void read_message(const Field& field, std::vector<Message>& messages) {
   bool has_results = false;
   if (!content.is_list()) message.content = content.text();
   for (const Field& block : content.is_list() ? content : Field()) {
-    const std::string type =
-        block["type"].choice({"text", "thinking", "redacted_thinking", "tool_use", "tool_result"});
-    if (type == "text") append_line(message.content, block["text"].text());
+    const std::string type = block["type"].choice(
+        {"text", "document", "thinking", "redacted_thinking", "tool_use", "tool_result"});
+    if (type == "text" || type == "document") append_line(message.content, block_text(block));
     if (type == "thinking") append_line(message.reasoning, block["thinking"].text());
     if (type == "tool_use")
       message.add_call(block["id"].text(), block["name"].text(), block["input"]);
     if (type == "tool_result") {
       has_results = true;
-      const std::string mark = block["is_error"].boolean_or(false) ? "Error: " : "";
-      messages.push_back({.role = "tool",
-                          .content = mark + read_content(block["content"]),
-                          .extras = {{"tool_call_id", block["tool_use_id"].text()}}});
+      messages.push_back(read_tool_result(block));
     }
   }
   if (!has_results || !message.content.empty()) messages.push_back(std::move(message));
@@ -106,7 +128,7 @@ Object block_delta(const Delta& delta) {
 }
 
 Object stop_members(const Reply& reply) {
-  const char* reason = reply.calls > 0 ? "tool_use" : "end_turn";
+  const char* reason = reply.asks_for_tools() ? "tool_use" : "end_turn";
   Value sequence;
   if (reply.finish.reason == FinishReason::TokenLimit) reason = "max_tokens";
   if (reply.finish.reason == FinishReason::ContextFull) reason = "model_context_window_exceeded";
@@ -132,20 +154,24 @@ Object message_with(Call& call, const List& content, const Object& stop, const T
 
 void stream_message(Call& call, const Job& job, Run& run) {
   int block = -1;
+  bool is_thinking = false;
+  const auto send_delta = [&](const Object& delta) {
+    call.send_typed_event("content_block_delta", {{"index", block}, {"delta", delta}});
+  };
   const auto close_block = [&] {
+    if (is_thinking) send_delta({{"type", "signature_delta"}, {"signature", ""}});
     if (block >= 0) call.send_typed_event("content_block_stop", {{"index", block}});
   };
   const auto on_step = [&](const Reply& /*reply*/, const Step& step) {
     for (const Delta& delta : step.deltas) {
       if (delta.opens_part) {
         close_block();
+        is_thinking = delta.part.kind == Part::Kind::Reasoning;
         call.send_typed_event(
             "content_block_start",
             {{"index", ++block}, {"content_block", content_block(delta.part, "")}});
       }
-      if (delta.text.empty()) continue;
-      call.send_typed_event("content_block_delta",
-                            {{"index", block}, {"delta", block_delta(delta)}});
+      if (!delta.text.empty()) send_delta(block_delta(delta));
     }
   };
   call.begin_events();

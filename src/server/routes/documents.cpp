@@ -1,5 +1,7 @@
 // The files built into the program: the web page and the OpenAPI description.
 
+#include <map>
+
 #include "base/embedded.h"
 #include "server/routes/routes.h"
 
@@ -17,7 +19,8 @@ Object json_of_schema(std::string_view name) {
 }
 
 Object describe_operation(const Route& route, std::string_view path) {
-  constexpr const char* dialect_names[] = {"OpenAI", "Anthropic", "Ollama", "llama-server"};
+  constexpr const char* dialect_names[] = {"OpenAI", "OpenAI", "Anthropic", "Ollama",
+                                           "llama-server"};
   const Object answer{{"description", "The answer, in the shape of the API that the tag names"}};
   const Object error{{"description", "An error"}, {"content", json_of_schema("Error")}};
   Object operation{{"summary", route.summary},
@@ -63,12 +66,14 @@ void web_file(Call& call) {
 }
 
 void openapi(Call& call) {
-  Object paths;
+  std::map<std::string_view, Object> operations;
   for (const Route& route : all_routes()) {
     for (const std::string_view path : route.paths) {
-      paths.add(path, Object{{http::lower_case(route.method), describe_operation(route, path)}});
+      operations[path].add(http::lower_case(route.method), describe_operation(route, path));
     }
   }
+  Object paths;
+  for (const auto& [path, by_method] : operations) paths.add(path, by_method);
   const Object bearer{{"type", "http"}, {"scheme", "bearer"}};
   const Object components{
       {"schemas", Field::parse(api_schema_files().front().content, "schemas.json")},

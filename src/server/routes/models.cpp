@@ -29,8 +29,7 @@ void openai::list_models(Call& call) {
 }
 
 void openai::show_model(Call& call) {
-  constexpr std::string_view folder = "/v1/models/";
-  call.reply(describe_model(call.models.status(call.path().substr(folder.size()))));
+  call.reply(describe_model(call.models.status(call.path_after("/v1/models/"))));
 }
 
 void native::load_model(Call& call) {

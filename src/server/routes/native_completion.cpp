@@ -106,7 +106,8 @@ class Completion {
                     {"generation_settings", describe_settings(job_.request)},
                     {"prompt", tokenizer ? tokenizer->decode(prompt, true) : ""},
                     {"has_new_line", text.find('\n') != std::string::npos},
-                    {"truncated", reply.finish.reason == FinishReason::ContextFull},
+                    {"truncated", reply.finish.reason == FinishReason::ContextFull ||
+                                      reply.finish.timings.context_shifts > 0},
                     {"stop_type", stop_type(reply)},
                     {"stopping_word", reply.finish.stop_string},
                     // As in llama-server: what was computed, which leaves out the last token.

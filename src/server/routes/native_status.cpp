@@ -1,6 +1,9 @@
-// What the server says of itself: health, properties, slots and metrics.
+// What the server says of itself: health, properties, slots, adapters and metrics.
+#include <charconv>
+
 #include "server/job_fields.h"
 #include "server/routes/routes.h"
+#include "server/traffic.h"
 
 namespace myna::server::native {
 namespace {
@@ -45,6 +48,9 @@ constexpr Metric metric_table[] = {
      counter<&Counters::preemptions>},
     {"myna:cached_tokens_total", "Prompt tokens taken from the prefix cache",
      counter<&Counters::cached_tokens>},
+    {"myna:draft_tokens_total", "Tokens drafted", counter<&Counters::drafted_tokens>},
+    {"myna:draft_tokens_accepted_total", "Drafted tokens that were kept",
+     counter<&Counters::accepted_draft_tokens>},
     {"myna:state_in_use_bytes", "State held by running requests",
      counter<&Counters::state_bytes_in_use>},
     {"myna:state_cached_bytes", "State held only by the prefix cache",
@@ -63,11 +69,20 @@ std::string label_text(std::string_view name) {
   return text;
 }
 
+void require_slots(const Call& call) {
+  if (!call.settings.slots) throw http::Refusal(501, "/slots is turned off (--no-slots)");
+}
+
 }  // namespace
 
 void health(Call& call) {
   for (const ModelPool::Status& status : call.models.list()) {
     if (!status.model) continue;
+    try {
+      status.model->check_files();
+    } catch (const Error& error) {
+      throw http::Refusal(503, error.what());
+    }
     const double seconds = status.model->engine().counters().step_in_progress_seconds;
     if (seconds <= call.settings.stall_seconds) continue;
     throw http::Refusal(
@@ -82,7 +97,7 @@ void properties(Call& call) {
   const auto& tokenizer = model.engine().loaded().tokenizer;
   const SpecialTokens special = tokenizer ? tokenizer->special_tokens() : SpecialTokens();
   const Object defaults{{"n_ctx", model.engine().context_length()},
-                        {"params", describe_settings(call.settings.request)}};
+                        {"params", describe_settings(model.defaults().request)}};
   call.reply(Object{{"default_generation_settings", defaults},
                     {"total_slots", model.engine().options().max_sequences},
                     {"model_alias", model.name()},
@@ -91,11 +106,16 @@ void properties(Call& call) {
                     {"bos_token", model.token_name(special.begin)},
                     {"eos_token", model.token_name(special.end)},
                     {"modalities", Object{{"vision", false}, {"audio", false}}},
+                    {"endpoint_slots", call.settings.slots},
+                    {"endpoint_metrics", true},
+                    {"endpoint_props", false},
+                    {"webui", call.settings.web_page},
                     {"build_info", "myna " + call.settings.version},
                     {"is_sleeping", false}});
 }
 
 void slots(Call& call) {
+  require_slots(call);
   const Engine& engine = call.model().engine();
   const int busy = engine.counters().running_requests;
   const int places = engine.options().max_sequences;
@@ -105,7 +125,39 @@ void slots(Call& call) {
   // No request belongs to a slot here, so the busy ones are listed first.
   List list;
   for (int id = 0; id < places; ++id) {
-    list.add(Object{{"id", id}, {"n_ctx", engine.context_length()}, {"is_processing", id < busy}});
+    list.add(Object{{"id", id},
+                    {"n_ctx", engine.context_length()},
+                    {"speculative", engine.options().speculation.enabled()},
+                    {"is_processing", id < busy}});
+  }
+  call.reply(list);
+}
+
+void act_on_slot(Call& call) {
+  require_slots(call);
+  Engine& engine = call.model().engine();
+  const std::string id = call.path_after("/slots/");
+  const std::string action = call.exchange.request().parameter("action").value_or("");
+  int slot = -1;
+  std::from_chars(id.data(), id.data() + id.size(), slot);
+  require(std::to_string(slot) == id && slot >= 0 && slot < engine.options().max_sequences,
+          "there is no slot {:.80}", id);
+  if (action == "save" || action == "restore") {
+    throw http::Refusal(501,
+                        fmt::format("action={} is not supported: with --cache-dir, all that is "
+                                    "cached is saved and restored by itself",
+                                    action));
+  }
+  require(action == "erase", "action must be erase, not \"{:.80}\"", action);
+  engine.clear_cache();
+  call.reply(Object{{"id_slot", slot}});
+}
+
+void list_adapters(Call& call) {
+  List list;
+  int id = 0;
+  for (const ServingOptions::Adapter& adapter : call.model().adapters()) {
+    list.add(Object{{"id", id++}, {"path", adapter.path}, {"scale", adapter.scale}});
   }
   call.reply(list);
 }
@@ -118,10 +170,10 @@ void metrics(Call& call) {
     const std::string label = "{model=\"" + label_text(status.model->name()) + "\"}";
     readings.emplace_back(statuses.size() > 1 ? label : "", status.model->engine().counters());
   }
-  std::string text;
+  std::string text = call.traffic.prometheus_text();
   for (const Metric& metric : metric_table) {
     const char* type = std::string_view(metric.name).ends_with("_total") ? "counter" : "gauge";
-    text += fmt::format("# HELP {0} {1}.\n# TYPE {0} {2}\n", metric.name, metric.help, type);
+    text += metric_heading(metric.name, metric.help, type);
     for (const auto& [label, counters] : readings) {
       text += fmt::format("{}{} {}\n", metric.name, label, metric.value(counters));
     }

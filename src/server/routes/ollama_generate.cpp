@@ -61,6 +61,10 @@ void read_messages(const Field& list, std::vector<Message>& messages) {
 
 Job read_options(Call& call) {
   Job job = read_job(call, call.body["options"], {"num_predict"});
+  if (const Field shift = call.body["shift"]) {
+    const int kept = job.request.shift_context_after.value_or(0);
+    job.request.shift_context_after = shift.boolean() ? std::optional(kept) : std::nullopt;
+  }
   if (call.body["logprobs"].boolean_or(false)) {
     job.request.logprobs = read_top_logprobs(call, call.body["top_logprobs"]);
   }
@@ -81,6 +85,14 @@ List whole_calls(const Reply& reply) {
   return calls;
 }
 
+std::vector<Token> continued(const Tokenizer& tokenizer, std::vector<Token> earlier,
+                             const std::vector<Token>& prompt) {
+  const bool repeats_begin =
+      !earlier.empty() && !prompt.empty() && prompt[0] == tokenizer.special_tokens().begin;
+  earlier.insert(earlier.end(), prompt.begin() + repeats_begin, prompt.end());
+  return earlier;
+}
+
 class Answer {
  public:
   Answer(Call& call, bool is_chat)
@@ -88,10 +100,7 @@ class Answer {
 
   /// A request with nothing to answer loads its model, or with a keep_alive of 0 unloads it.
   void load_or_unload() {
-    const Field keep = call_.body["keep_alive"];
-    const bool unloads = keep.is_number()
-                             ? keep.number() == 0
-                             : keep.is_text() && (keep.text() == "0" || keep.text() == "0s");
+    const bool unloads = call_.idle_seconds() == 0.0;
     if (unloads) {
       call_.models.unload(call_.model_name(), call_.exchange.stop_token());
     } else {
@@ -106,7 +115,7 @@ class Answer {
       const Reply reply = run.follow().front();
       const Output output{reply.joined(Part::Kind::Text), reply.joined(Part::Kind::Reasoning),
                           whole_calls(reply), reply.scores};
-      return call_.reply(line(output, true).add_all(totals(reply)));
+      return call_.reply(line(output, true).add_all(totals(job, reply)));
     }
     call_.begin_lines();
     // Every line must be JSON, so an empty piece of text keeps the stream alive.
@@ -117,7 +126,7 @@ class Answer {
     if (const List calls = whole_calls(reply); !calls.empty()) {
       call_.send_line(line({.calls = calls}, false));
     }
-    call_.send_line(line({}, true).add_all(totals(reply)));
+    call_.send_line(line({}, true).add_all(totals(job, reply)));
   }
 
  private:
@@ -143,19 +152,23 @@ class Answer {
     return object.add("done", done);
   }
 
-  Object totals(const Reply& reply) const {
+  Object totals(const Job& job, const Reply& reply) const {
     const auto nanoseconds = [](double seconds) { return static_cast<int64_t>(seconds * 1e9); };
     const Timings& timings = reply.finish.timings;
     const std::chrono::duration<double> total = Call::Clock::now() - started_;
     const double running =
         timings.queue_seconds + timings.prompt_seconds + timings.generation_seconds;
-    return {{"done_reason", reply.is_cut_short() ? "length" : "stop"},
-            {"total_duration", nanoseconds(total.count())},
-            {"load_duration", nanoseconds(std::max(0.0, total.count() - running))},
-            {"prompt_eval_count", timings.prompt_tokens},
-            {"prompt_eval_duration", nanoseconds(timings.prompt_seconds)},
-            {"eval_count", timings.generated_tokens},
-            {"eval_duration", nanoseconds(timings.generation_seconds)}};
+    Object object{{"done_reason", reply.is_cut_short() ? "length" : "stop"},
+                  {"total_duration", nanoseconds(total.count())},
+                  {"load_duration", nanoseconds(std::max(0.0, total.count() - running))},
+                  {"prompt_eval_count", timings.prompt_tokens},
+                  {"prompt_eval_duration", nanoseconds(timings.prompt_seconds)},
+                  {"eval_count", timings.generated_tokens},
+                  {"eval_duration", nanoseconds(timings.generation_seconds)}};
+    if (is_chat_) return object;
+    std::vector<Token> context = job.prompts[0];
+    context.insert(context.end(), reply.tokens.begin(), reply.tokens.end());
+    return object.add("context", context);
   }
 
   Call& call_;
@@ -181,7 +194,6 @@ void generate(Call& call) {
   const Field& body = call.body;
   body["images"].refuse_if_set("this server reads only text");
   body["template"].refuse_if_set("use raw, or start the server with --chat-template-file");
-  body["context"].refuse_if_set("use /api/chat");
   Answer answer(call, false);
   const std::string prompt = body["prompt"].text_or("");
   const std::string suffix = body["suffix"].text_or("");
@@ -201,6 +213,9 @@ void generate(Call& call) {
     conversation.messages.push_back({"user", prompt});
     prepare_chat(call, conversation, job);
   }
+  std::vector<Token> earlier;
+  for (const Field& token : body["context"]) earlier.push_back(read_token(token, model));
+  job.prompts[0] = continued(model.tokenizer(), std::move(earlier), job.prompts[0]);
   answer.run(job);
 }
 

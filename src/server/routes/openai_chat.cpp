@@ -1,4 +1,6 @@
 // OpenAI's chat completions, and the routes that take the same request.
+#include <algorithm>
+
 #include "server/job_fields.h"
 #include "server/prepare.h"
 #include "server/routes/openai_shapes.h"
@@ -12,14 +14,19 @@ Message read_chat_message(const Field& field) {
   Message message{field["role"].text(), read_content(field["content"]),
                   field.any_of({"reasoning_content", "reasoning", "thinking"}).text_or("")};
   if (message.role != "assistant") field["content"].required();
+  message.lacks_content = !field["content"] && field["tool_calls"].size() > 0;
   field["function_call"].refuse_if_set("use tool_calls");
   field["audio"].refuse_if_set();
   for (const Field& call : field["tool_calls"]) {
     const Field function = call["function"];
     message.add_call(call["id"].text_or(""), function["name"].text(), function["arguments"]);
   }
-  for (const char* key : {"tool_call_id", "name"}) {
-    if (field[key]) message.extras.add(key, field[key].text());
+  constexpr std::string_view known[] = {"role",      "content",  "reasoning_content",
+                                        "reasoning", "thinking", "tool_calls"};
+  for (const auto& [key, value] : field.members()) {
+    if (value && std::count(std::begin(known), std::end(known), key) == 0) {
+      message.extras.add(key, value);
+    }
   }
   return message;
 }
@@ -28,6 +35,7 @@ Conversation read_chat(Call& call) {
   const Field& body = call.body;
   body["functions"].refuse_if_set("use tools");
   body["audio"].refuse_if_set();
+  for (const Field& modality : body["modalities"]) modality.choice({"text"});
   body["web_search_options"].refuse_if_set();
   body["chat_template"].refuse_if_set("start the server with --chat-template-file");
 
@@ -38,12 +46,14 @@ Conversation read_chat(Call& call) {
   conversation.tools = read_tools(call, body["tools"]);
   conversation.tool_choice = read_tool_choice(body);
   conversation.format = read_output_format(body);
+  const Field reasoning = body["reasoning"];
+  conversation.set_effort(reasoning.is_object() ? reasoning["effort"] : Field());
   conversation.set_effort(body["reasoning_effort"]);
   if (body["continue_final_message"].boolean_or(false)) {
-    conversation.ending = ChatOptions::Ending::ContinueFinalMessage;
+    conversation.ending = Conversation::Ending::SameTurn;
   } else if (const Field opens = body["add_generation_prompt"]) {
     conversation.ending =
-        opens.boolean() ? ChatOptions::Ending::GenerationPrompt : ChatOptions::Ending::Closed;
+        opens.boolean() ? Conversation::Ending::NewTurn : Conversation::Ending::Closed;
   }
   return conversation;
 }
@@ -97,30 +107,29 @@ Object chat_delta(const Delta& delta) {
 
 void stream_chat(Call& call, const Job& job, Run& run) {
   const Object head = envelope(call, "chatcmpl-", "chat.completion.chunk");
-  const auto chunk = [&](size_t index, const Object& delta, const Value& logprobs = {},
+  const auto chunk = [&](const Reply& reply, const Object& delta, const Value& logprobs = {},
                          const Value& reason = {}) {
-    const Object choice{
-        {"index", index}, {"delta", delta}, {"logprobs", logprobs}, {"finish_reason", reason}};
-    return Object(head).add("choices", List::of(choice));
+    const Object choice{{"index", reply.index},
+                        {"delta", delta},
+                        {"logprobs", logprobs},
+                        {"finish_reason", reason}};
+    return stream_chunk(call, head, choice, reply);
   };
   const auto on_step = [&](const Reply& reply, const Step& step) {
     const bool is_scored = step.token != nullptr && step.token->score;
     Value logprobs = is_scored ? chat_logprobs(call, {&reply.scores.back(), 1}) : Value();
-    if (is_scored && step.deltas.empty()) call.send_event(chunk(reply.index, {}, logprobs));
+    if (is_scored && step.deltas.empty()) call.send_event(chunk(reply, {}, logprobs));
     for (const Delta& delta : step.deltas) {
-      call.send_event(chunk(reply.index, chat_delta(delta), std::exchange(logprobs, {})));
+      call.send_event(chunk(reply, chat_delta(delta), std::exchange(logprobs, {})));
     }
   };
   // Load tools take the first chunk as the first token, so the role waits for the prompt.
-  std::vector<bool> has_role(job.copies);
   const auto on_prompt = [&](const Reply& reply, const PromptEvent& event) {
-    if (event.done_tokens < event.total_tokens || has_role[reply.index]) return;
-    has_role[reply.index] = true;
-    call.send_event(chunk(reply.index, {{"role", "assistant"}, {"content", nullptr}}));
+    if (event.done_tokens < event.total_tokens) return;
+    call.send_event(chunk(reply, {{"role", "assistant"}, {"content", nullptr}}));
   };
   const auto on_finish = [&](const Reply& reply) {
-    call.send_event(
-        chunk(reply.index, {}, {}, finish_reason(reply)).add("timings", reply.timings()));
+    call.send_event(chunk(reply, {}, {}, finish_reason(reply)));
   };
   call.begin_events();
   end_stream(call, head, job,
@@ -154,7 +163,7 @@ void count_chat_tokens(Call& call) {
 }
 
 void apply_template(Call& call) {
-  call.reply(Object{{"prompt", render_prompt(call, read_chat(call)).text}});
+  call.reply(Object{{"prompt", render_template(call, read_chat(call)).text}});
 }
 
 }  // namespace myna::server::openai

@@ -145,7 +145,7 @@ void complete(Call& call) {
   const Object head = envelope(call, "cmpl-", "text_completion");
   std::vector<ChoiceWriter> writers(prompts.size() * job.copies, ChoiceWriter(call, job));
   const auto chunk = [&](const Reply& reply, const Value& reason) {
-    return Object(head).add("choices", List::of(writers[reply.index].take(reply.index, reason)));
+    return stream_chunk(call, head, writers[reply.index].take(reply.index, reason), reply);
   };
   const auto on_prompt = [&](const Reply& reply, const PromptEvent& event) {
     if (!echoes || event.done_tokens < event.total_tokens) return;
@@ -157,8 +157,7 @@ void complete(Call& call) {
     if (streams && !writers[reply.index].empty()) call.send_event(chunk(reply, {}));
   };
   const auto on_finish = [&](const Reply& reply) {
-    if (!streams) return;
-    call.send_event(chunk(reply, finish_reason(reply)).add("timings", reply.timings()));
+    if (streams) call.send_event(chunk(reply, finish_reason(reply)));
   };
   if (streams) call.begin_events();
   const auto replies = run.follow({on_prompt, on_step, on_finish, [&] { call.send_comment(); }});

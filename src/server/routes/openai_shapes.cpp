@@ -7,6 +7,20 @@ bool wants_usage_chunk(const Field& body) {
   return body["stream_options"]["include_usage"].boolean_or(false);
 }
 
+bool wants_running_usage(const Field& body) {
+  return body["stream_options"]["continuous_usage_stats"].boolean_or(false);
+}
+
+bool wants_running_timings(const Field& body) {
+  return body["timings_per_token"].boolean_or(false);
+}
+
+Object token_counts(int64_t prompt, int64_t generated) {
+  return {{"prompt_tokens", prompt},
+          {"completion_tokens", generated},
+          {"total_tokens", prompt + generated}};
+}
+
 }  // namespace
 
 std::vector<Tool> read_tools(Call& call, const Field& list) {
@@ -14,6 +28,7 @@ std::vector<Tool> read_tools(Call& call, const Field& list) {
   for (const Field& tool : list) {
     tool["type"].choice({"function"});
     tools.push_back(read_tool(call, tool["function"]));
+    if (tool["type"]) tools.back().as_given = tool;
   }
   return tools;
 }
@@ -33,6 +48,8 @@ ToolChoice read_tool_choice(const Field& body) {
 
 bool wants_stream(const Field& body) {
   wants_usage_chunk(body);
+  wants_running_usage(body);
+  wants_running_timings(body);
   return body["stream"].boolean_or(false);
 }
 
@@ -46,7 +63,7 @@ Object envelope(Call& call, std::string_view id_prefix, std::string_view object)
 
 const char* finish_reason(const Reply& reply) {
   if (reply.is_cut_short()) return "length";
-  return reply.calls > 0 ? "tool_calls" : "stop";
+  return reply.asks_for_tools() ? "tool_calls" : "stop";
 }
 
 Object usage_and_timings(const Job& job, std::span<const Reply> replies) {
@@ -61,12 +78,21 @@ Object usage_and_timings(const Job& job, std::span<const Reply> replies) {
     prompt += reply.finish.timings.prompt_tokens;
     cached += reply.finish.timings.cached_tokens;
   }
-  const Object usage{{"prompt_tokens", prompt},
-                     {"completion_tokens", generated},
-                     {"total_tokens", prompt + generated},
-                     {"prompt_tokens_details", Object{{"cached_tokens", cached}}},
-                     {"completion_tokens_details", Object{{"reasoning_tokens", reasoning}}}};
+  Object usage = token_counts(prompt, generated);
+  usage.add("prompt_tokens_details", Object{{"cached_tokens", cached}})
+      .add("completion_tokens_details", Object{{"reasoning_tokens", reasoning}});
   return {{"usage", usage}, {"timings", replies.front().timings()}};
+}
+
+Object stream_chunk(Call& call, const Object& head, const Object& choice, const Reply& reply) {
+  Object chunk = head;
+  chunk.add("choices", List::of(choice));
+  if (reply.is_finished || wants_running_timings(call.body)) chunk.add("timings", reply.timings());
+  if (wants_running_usage(call.body)) {
+    const Timings& timings = reply.finish.timings;
+    chunk.add("usage", token_counts(timings.prompt_tokens, timings.generated_tokens));
+  }
+  return chunk;
 }
 
 void end_stream(Call& call, const Object& head, const Job& job, std::span<const Reply> replies) {

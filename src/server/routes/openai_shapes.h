@@ -20,6 +20,9 @@ Object envelope(Call& call, std::string_view id_prefix, std::string_view object)
 const char* finish_reason(const Reply& reply);
 /// `usage` and llama-server's `timings`. A prompt counts once, however many replies it has.
 Object usage_and_timings(const Job& job, std::span<const Reply> replies);
+/// With the timings if it is the reply's last, and the usage or timings so far if they were asked
+/// for.
+Object stream_chunk(Call& call, const Object& head, const Object& choice, const Reply& reply);
 /// The chunk of usage, if it was asked for, and the closing mark.
 void end_stream(Call& call, const Object& head, const Job& job, std::span<const Reply> replies);
 

@@ -20,7 +20,7 @@ Object response_usage(const Reply& reply) {
 
 Object text_part(Part::Kind kind, const std::string& text) {
   if (kind == Part::Kind::Reasoning) return {{"type", "reasoning_text"}, {"text", text}};
-  return {{"type", "output_text"}, {"text", text}, {"annotations", List()}};
+  return {{"type", "output_text"}, {"text", text}, {"annotations", List()}, {"logprobs", List()}};
 }
 
 std::string custom_input(const std::string& arguments) {
@@ -32,7 +32,7 @@ std::string custom_input(const std::string& arguments) {
 class ResponseWriter {
  public:
   ResponseWriter(Call& call, const ResponseRequest& request)
-      : call_(call), origins_(request.origins) {
+      : call_(call), request_(request), stores_(call.body["store"].boolean_or(true)) {
     const Field& body = call.body;
     head_ = {{"id", random_id("resp_")},
              {"object", "response"},
@@ -43,7 +43,8 @@ class ResponseWriter {
              {"tool_choice", body["tool_choice"] ? Value(body["tool_choice"]) : Value("auto")},
              {"tools", body["tools"] ? Value(body["tools"]) : Value(List())},
              {"metadata", body["metadata"]},
-             {"store", false}};
+             {"previous_response_id", body["previous_response_id"]},
+             {"store", stores_}};
   }
 
   void announce(std::string_view event) { send(event, {{"response", response("in_progress")}}); }
@@ -63,9 +64,10 @@ class ResponseWriter {
     const std::string status = reply.is_cut_short() ? "incomplete" : "completed";
     close_item(status);
     Object result = response(status).add("usage", response_usage(reply));
-    result.add("timings", reply.timings());
+    result.add("completed_at", unix_time()).add("timings", reply.timings());
     if (reply.is_cut_short())
       result.add("incomplete_details", Object{{"reason", "max_output_tokens"}});
+    if (stores_) store_response(call_, request_, result);
     send(status, {{"response", result}});
     return result;
   }
@@ -81,8 +83,9 @@ class ResponseWriter {
     part_ = part;
     part_->text.clear();
     const bool is_call = part.kind == Part::Kind::Call;
-    const auto known = origins_.find(part.call_name);
-    origin_ = is_call && known != origins_.end() ? known->second : ToolOrigin{part.call_name};
+    const auto known = request_.origins.find(part.call_name);
+    origin_ =
+        is_call && known != request_.origins.end() ? known->second : ToolOrigin{part.call_name};
     item_id_ = random_id(is_call ? "fc_" : part.kind == Part::Kind::Text ? "msg_" : "rs_");
     send("output_item.added", {{"output_index", index_}, {"item", item("in_progress", {})}});
     if (!is_call) send("content_part.added", place().add("part", text_part(part.kind, "")));
@@ -151,7 +154,8 @@ class ResponseWriter {
   }
 
   Call& call_;
-  const std::map<std::string, ToolOrigin>& origins_;
+  const ResponseRequest& request_;
+  const bool stores_;
   Object head_;
   List output_;
   int index_ = 0;
@@ -162,13 +166,6 @@ class ResponseWriter {
   ToolOrigin origin_;
   std::string item_id_;
 };
-
-/// Codex compacts its history only when it reads this code inside a stream.
-void stream_overflow(Call& call, ResponseWriter& writer, const PromptTooLong& error) {
-  call.begin_events();
-  writer.announce("created");
-  writer.fail(Failure(error));
-}
 
 }  // namespace
 
@@ -190,12 +187,15 @@ void respond(Call& call) {
     writer.announce("created");
     writer.announce("in_progress");
     writer.finish(run.follow(listener).front());
-  } catch (const PromptTooLong& error) {
-    if (!streams) throw;
-    stream_overflow(call, writer, error);
   } catch (const std::exception& error) {
-    if (!call.exchange.is_streaming()) throw;
-    writer.fail(Failure(error));
+    const Failure failure(error);
+    // Codex compacts its history only when it reads of an overflow inside a stream.
+    if (streams && failure.overflow && !call.exchange.is_streaming()) {
+      call.begin_events();
+      writer.announce("created");
+    }
+    writer.fail(failure);
+    throw;
   }
 }
 

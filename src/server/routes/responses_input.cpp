@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "server/routes/openai_shapes.h"
+#include "server/routes/routes.h"
+#include "server/text_store.h"
 
 namespace myna::server::openai {
 namespace {
@@ -83,13 +85,52 @@ void read_item(const Field& item, std::vector<Message>& messages) {
   }
 }
 
+/// A response is stored with the input that it answered, and each item of its output on its own.
+Field stored(Call& call, const std::string& id, std::string_view member) {
+  const std::optional<std::string> text = call.store.get(id);
+  return text ? Field::parse(*text, "a stored response")[member] : Field();
+}
+
+Field stored(Call& call, const Field& id, std::string_view member) {
+  Field found = stored(call, id.text(), member);
+  if (!found) id.reject("names nothing that is stored; send the whole history as input");
+  return found;
+}
+
+void read_input(Call& call, ResponseRequest& request) {
+  const auto add = [&](const Field& item) {
+    read_item(item, request.conversation.messages);
+    request.items.add(item);
+  };
+  const Field previous = call.body["previous_response_id"];
+  if (previous) {
+    for (const Field& item : stored(call, previous, "input")) add(item);
+    for (const Field& item : stored(call, previous, "response")["output"]) add(item);
+  }
+  const Field input = call.body["input"];
+  if (input.is_list()) {
+    for (const Field& item : input) {
+      const bool is_reference = item["type"].text_or("") == "item_reference";
+      add(is_reference ? stored(call, item["id"], "item") : item);
+    }
+  } else if (input || !previous) {
+    add(Field::parse(Object{{"role", "user"}, {"content", input.text()}}.text(), "input"));
+  }
+}
+
+Field response_in_path(Call& call) {
+  const std::string id = call.path_after("/v1/responses/");
+  Field response = stored(call, id, "response");
+  if (!response) fail(ErrorKind::NotFound, "the response {:.80} is not stored", id);
+  return response;
+}
+
 }  // namespace
 
 ResponseRequest read_response_request(Call& call) {
   const Field& body = call.body;
-  for (const char* name : {"previous_response_id", "conversation", "prompt"}) {
-    body[name].refuse_if_set("nothing is stored here, so send the whole history as input");
-  }
+  body["conversation"].refuse_if_set("use previous_response_id");
+  body["prompt"].refuse_if_set("use instructions");
   body["background"].refuse_if_set();
   body["top_logprobs"].refuse_if_set("use /v1/chat/completions");
 
@@ -98,16 +139,30 @@ ResponseRequest read_response_request(Call& call) {
   if (std::string instructions = body["instructions"].text_or(""); !instructions.empty()) {
     conversation.messages.push_back({"system", std::move(instructions)});
   }
-  if (const Field input = body["input"]; input.is_list()) {
-    for (const Field& item : input) read_item(item, conversation.messages);
-  } else {
-    conversation.messages.push_back({"user", input.text()});
-  }
+  read_input(call, request);
   read_response_tools(call, body["tools"], "", request);
   conversation.tool_choice = read_tool_choice(body);
   conversation.format = read_typed_format(body["text"]["format"]);
   conversation.set_effort(body["reasoning"]["effort"]);
   return request;
+}
+
+void store_response(Call& call, const ResponseRequest& request, const Object& response) {
+  const Field fields = Field::parse(response.text(), "a response");
+  for (const Field& item : fields["output"]) {
+    call.store.put(item["id"].text(), Object{{"item", item}}.text());
+  }
+  call.store.put(fields["id"].text(),
+                 Object{{"input", request.items}, {"response", response}}.text());
+}
+
+void show_response(Call& call) { call.reply(response_in_path(call)); }
+
+void delete_response(Call& call) {
+  const Field response = response_in_path(call);
+  for (const Field& item : response["output"]) call.store.erase(item["id"].text());
+  call.store.erase(response["id"].text());
+  call.reply(Object{{"id", response["id"]}, {"object", "response"}, {"deleted", true}});
 }
 
 }  // namespace myna::server::openai

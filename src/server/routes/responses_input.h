@@ -1,4 +1,4 @@
-// Reads a request of OpenAI's Responses API.
+// Reads a request of OpenAI's Responses API, with the stored responses that it refers to.
 #pragma once
 
 #include <map>
@@ -19,8 +19,12 @@ struct ToolOrigin {
 struct ResponseRequest {
   Conversation conversation;
   std::map<std::string, ToolOrigin> origins;  ///< By the name that the model sees.
+  List items;                                 ///< The whole input, with that of earlier responses.
 };
 
 ResponseRequest read_response_request(Call& call);
+
+/// Keeps a response and its items, for later requests to fetch, continue or refer to.
+void store_response(Call& call, const ResponseRequest& request, const Object& response);
 
 }  // namespace myna::server::openai

@@ -30,6 +30,9 @@ void apply_template(Call& call);
 void complete(Call& call);
 void respond(Call& call);
 void count_response_tokens(Call& call);
+void show_response(Call& call);
+void delete_response(Call& call);
+void embed(Call& call);
 void list_models(Call& call);
 void show_model(Call& call);
 }  // namespace openai
@@ -42,6 +45,9 @@ void count_tokens(Call& call);
 namespace ollama {
 void chat(Call& call);
 void generate(Call& call);
+void embed(Call& call);
+void embed_one(Call& call);
+void pull(Call& call);
 void list_models(Call& call);
 void list_loaded_models(Call& call);
 void show_model(Call& call);
@@ -51,12 +57,16 @@ void version(Call& call);
 namespace native {
 void complete(Call& call);
 void infill(Call& call);
+void embed(Call& call);
+void rerank(Call& call);
 void tokenize(Call& call);
 void detokenize(Call& call);
 void tokenizer_info(Call& call);
 void health(Call& call);
 void properties(Call& call);
 void slots(Call& call);
+void act_on_slot(Call& call);
+void list_adapters(Call& call);
 void metrics(Call& call);
 void load_model(Call& call);
 void unload_model(Call& call);
