@@ -18,6 +18,8 @@ int convert_command(CommandLine& line) {
   line.on_value(
       "--size SIZE", [&](const std::string& text) { types.file_bytes = parse_file_size(text); },
       "Choose the types with the least error within this size, as 4.5G");
+  line.flag("--draft-head", flags.model.options.drafts,
+            "Keep a folder's multi-token-prediction head, for --spec-type draft-mtp");
   flags.declare(line);
   line.parse();
   require(!output.empty() || flags.is_dry_run, "name the file to write with -o");

@@ -3,6 +3,7 @@ with their models exactly, and every drafted token must be kept."""
 
 import re
 
+import gguf
 import numpy as np
 import pytest
 from server_models import IDS, attention_shapes, random_weights, write_model
@@ -85,6 +86,28 @@ def write_with_head(folder, family, weights, projection):
     return folder
 
 
+def add_gguf_head(source, target, architecture, projection):
+    """The same head, under the names that llama.cpp's converter gives it."""
+    reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(target, architecture)
+    for key, field in reader.fields.items():
+        if not key.startswith("GGUF.") and not key.endswith((".architecture", ".block_count")):
+            writer.add_key_value(key, field.contents(), *field.types[:2])
+    writer.add_block_count(2)
+    writer.add_nextn_predict_layers(1)
+    tensors = {tensor.name: tensor.data for tensor in reader.tensors}
+    tensors |= {name.replace("blk.0.", "blk.1."): data for name, data in tensors.items()}
+    head = {"enorm": np.ones(WIDTH), "hnorm": np.ones(WIDTH), "eh_proj": projection}
+    head["shared_head_norm"] = tensors["output_norm.weight"]
+    tensors |= {f"blk.1.nextn.{name}.weight": data for name, data in head.items()}
+    for name, data in tensors.items():
+        writer.add_tensor(name, data.astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return target
+
+
 def kept_share(call, folder, *flags):
     words = [
         "run",
@@ -109,12 +132,19 @@ def kept_share(call, folder, *flags):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_the_head_attends_to_the_tokens_at_their_positions(call, tmp_path, name):
+@pytest.mark.parametrize("form", ["folder", "converted", "published"])
+def test_the_head_attends_to_the_tokens_at_their_positions(call, tmp_path, name, form):
     """It passes each token's embedding to its block, and so is the model itself."""
     weights = random_weights(WIDTH, [FAMILIES[name]["mixer"]], 1)
     weights["model.embed_tokens.weight"] = np.sign(weights["model.embed_tokens.weight"])
     projection = np.eye(WIDTH, 2 * WIDTH)
     folder = write_with_head(tmp_path / name, FAMILIES[name], weights, projection)
+    if form == "converted":
+        call("convert", folder, "--draft-head", "-o", tmp_path / "head.gguf")
+        folder = tmp_path / "head.gguf"
+    elif form == "published":
+        call("convert", folder, "--outtype", "f32", "--outfile", tmp_path / "plain.gguf")
+        folder = add_gguf_head(tmp_path / "plain.gguf", tmp_path / "head.gguf", name, projection)
     assert kept_share(call, folder, "-p", "the tide table " * 6) == 1
 
 

@@ -74,9 +74,10 @@ def test_a_full_context_ends_the_reply_unless_it_may_shift(run):
 
 
 def test_holds_the_reply_to_a_grammar_or_a_schema(run):
-    assert run("-p", "hi", "--grammar", 'root ::= "yes"', model="dense").stdout == "yes\n"
+    for flags in (["-p", "hi", "-rea", "off"], ["-p", "hi", "-no-cnv"]):
+        assert run(*flags, "--grammar", 'root ::= "yes"', model="dense").stdout == "yes\n"
     schema = {"enum": [{"tide": "high"}, 7]}
-    reply = run("-p", "hi", "-j", json.dumps(schema), model="dense").stdout
+    reply = run("-p", "hi", "--reasoning-budget", 5, "-j", json.dumps(schema), model="dense").stdout
     assert json.loads(reply) in schema["enum"]
 
 

@@ -25,6 +25,11 @@ function drafting.follow(loading, model, tokens)
   end
   final_states(model):append(loading.final_state:reshape(1, -1))
   run_head(loading.architecture, model, tokens)
+  -- A GGUF counts the head among its blocks.
+  if not loading.settings.options.is_gguf then
+    native.set_metadata(loading.settings:full_key "block_count", model.layer_count + 1)
+    native.set_metadata(loading.settings:full_key "nextn_predict_layers", 1)
+  end
 end
 
 ---The body of the entry point "draft". The head's own state stands in for the model's, until
