@@ -34,11 +34,10 @@ class CudaDevice final : public Device {
            "this myna has no kernels for the {}: see MYNA_CUDA_ARCHITECTURES", description_);
     }
     hardware_ = {card.multiProcessorCount, static_cast<int>(card.sharedMemPerBlockOptin),
-                 code.ptxVersion >= 90, code.ptxVersion >= 90};
+                 code.ptxVersion >= 90, code.ptxVersion >= 80, code.ptxVersion >= 90};
 #ifdef MYNA_BUILT_WITH_WARPGROUPS
-    hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90 && tuning("WG", 1);
+    hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90;
 #endif
-    hardware_.shared_bytes = tuning("SHARED", hardware_.shared_bytes);
   }
 
   std::string name() const override { return fmt::format("cuda{}", index_); }

@@ -16,9 +16,6 @@ namespace myna::cuda {
 
 using CapturedGraph = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
-/// Has kernels that leave memory idle fetch the weights of the next product.
-void arrange_prefetches(std::span<Launch> launches);
-
 class Launcher {
  public:
   explicit Launcher(const Hardware& hardware) : hardware_(hardware), stream_(make_stream()) {}

@@ -154,8 +154,7 @@ void lower_attention(Lowering& lowering, ValueId value, const Gating& gating) {
                              : lowering.define_output(gating.target, false);
   if (!general && can_decode(lowering, attention, query, writes)) {
     return emit_split(
-        lowering,
-        DecodeAttention{{}, attention, query, writes.jobs[0].source, writes.jobs[1].source});
+        lowering, DecodeAttention{attention, query, writes.jobs[0].source, writes.jobs[1].source});
   }
   if (!general) {
     const uint16_t* halves = write_with_queries(lowering, attention, query, writes);

@@ -32,8 +32,7 @@ class ExpertsLowering {
   void emit() {
     if (!is_packed(lowering_, node_)) return emit_exact();
     // While few rows share an expert, sorting them costs more than it saves.
-    const bool few = rows_ <= tuning("EXPERT_ROWS", 8);
-    few ? emit_streamed() : emit_tiled();
+    rows_ == 1 || pairs() * 2 <= stack().count ? emit_streamed() : emit_tiled();
   }
 
  private:
@@ -139,10 +138,11 @@ class ExpertsLowering {
     hidden_.activated = true;
     const Staged hidden = hidden_.outputs[0].staged =
         lowering_.scratch_staged(sorted_rows, stack().rows);
-    lowering_.emit(TiledProduct{sorted, sorted_rows, hidden_, sort.groups, group_count, height});
+    emit_tiled_product(lowering_, {sorted, sorted_rows, hidden_, sort.groups, group_count, height});
     const Strided<float> results = lowering_.scratch_rows(sorted_rows, down_.matrix.rows);
-    lowering_.emit(TiledProduct{
-        hidden, sorted_rows, {{down_}, {{results}}, 1}, sort.groups, group_count, height});
+    emit_tiled_product(
+        lowering_,
+        {hidden, sorted_rows, {{down_}, {{results}}, 1}, sort.groups, group_count, height});
     finish_mix(mix, results, sort.places);
   }
 
@@ -151,14 +151,8 @@ class ExpertsLowering {
 
     for (int i = 0; i < hidden_.count; ++i)
       hidden_.outputs[i].plain = lowering_.scratch_rows(pairs(), stack().rows);
-    lowering_.emit(ExactProduct{{},
-                                input_.x,
-                                input_.norm,
-                                pairs(),
-                                hidden_,
-                                routing_.choices,
-                                routing_.used,
-                                routing_.used});
+    lowering_.emit(ExactProduct{input_.x, input_.norm, pairs(), hidden_, routing_.choices,
+                                routing_.used, routing_.used});
     const Strided<float> hidden = lowering_.scratch_rows(pairs(), stack().rows);
     lowering_.emit(Combine{readable(hidden_.outputs[0].plain),
                            readable(hidden_.outputs[1].plain),
@@ -167,13 +161,8 @@ class ExpertsLowering {
                            stack().rows,
                            {hidden}});
     const Strided<float> results = lowering_.scratch_rows(pairs(), down_.matrix.rows);
-    lowering_.emit(ExactProduct{{},
-                                readable(hidden),
-                                {},
-                                pairs(),
-                                {{down_}, {{results}}, 1},
-                                routing_.choices,
-                                routing_.used});
+    lowering_.emit(ExactProduct{
+        readable(hidden), {}, pairs(), {{down_}, {{results}}, 1}, routing_.choices, routing_.used});
     finish_mix(mix, results, nullptr);
   }
 

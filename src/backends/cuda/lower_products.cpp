@@ -6,13 +6,16 @@
 namespace myna::cuda {
 namespace {
 
+/// Beyond these, decoding the weights once for all rows is worth staging them.
+constexpr int most_streamed_rows = 2;
+
 /// Emits `projections` of the input of `linear`, as the values `targets`.
 void emit_products(Lowering& lowering, const Node& linear, Projections projections,
                    const std::vector<ValueId>& targets) {
   const ValueId x = linear.inputs[op::Linear::X];
   const Matrix& first = projections.items[0].matrix;
   const int lines = lines_of(linear), rows = lowering.rows(x) * lines;
-  const bool tiled = first.floats == nullptr && rows > tuning("STREAM_ROWS", 2);
+  const bool tiled = first.floats == nullptr && rows > most_streamed_rows;
   const auto define_outputs = [&] {
     for (size_t i = 0; i < targets.size(); ++i) {
       Output& output = projections.outputs[i];
@@ -24,12 +27,12 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
   if (tiled) {
     const Staged staged = lowering.staged_lines(x, first.columns);
     define_outputs();
-    return lowering.emit(TiledProduct{staged, rows, projections});
+    return emit_tiled_product(lowering, {staged, rows, projections});
   }
   const NormedRows input = lowering.normed_lines(x, first.columns);
   define_outputs();
   if (first.floats != nullptr)
-    return lowering.emit(ExactProduct{{}, input.x, input.norm, rows, projections});
+    return lowering.emit(ExactProduct{input.x, input.norm, rows, projections});
   lowering.emit(StreamedProduct{input.x, input.norm, rows, projections});
 }
 
@@ -45,6 +48,11 @@ bool is_spoken_for(const Lowering& lowering, ValueId product) {
 
 bool is_packed(const Lowering& lowering, const Node& product) {
   return !has_plain_matrices(lowering.program, lowering.index.graph(), product);
+}
+
+void emit_tiled_product(Lowering& lowering, const TiledProduct& product) {
+  suits_large_product(product, lowering.hardware) ? lowering.emit(LargeProduct{product})
+                                                  : lowering.emit(product);
 }
 
 Projection projection_of(Lowering& lowering, const Node& linear) {

@@ -78,7 +78,8 @@ void lower_recurrence(Lowering& lowering, ValueId value) {
     recurrence.slots = float_slots(lowering, node.as<op::SelectiveScan>()->slot);
   }
   recurrence.output = lowering.define_floats(value).data;
-  if (!suits_chunks(recurrence, lowering.hardware)) return lowering.emit(recurrence);
+  if (lowering.is_exact || !suits_chunks(recurrence, lowering.hardware))
+    return lowering.emit(recurrence);
   std::byte* records = lowering.scratch<std::byte>(chunk_record_bytes(recurrence));
   for (const bool prepares : {true, false})
     lowering.emit(ChunkedRecurrence{recurrence, records, prepares});

@@ -21,6 +21,7 @@ struct LoweringContext {
   const Hardware& hardware;
   const Weights& weights;
   const State& state;
+  bool is_exact;  ///< Whether F32 keys were asked for, and so recurrences keep to F32 as well.
   BatchShape shape;
   Step step;
   const float* embeddings;
@@ -174,6 +175,7 @@ void lower_linear(Lowering& lowering, ValueId value);
 void lower_added_linear(Lowering& lowering, ValueId value, const Addition& addition);
 /// False, with nothing done, unless the Map is an activation that can be part of its products.
 bool lower_activated_products(Lowering& lowering, ValueId map);
+void emit_tiled_product(Lowering& lowering, const TiledProduct& product);
 Projection projection_of(Lowering& lowering, const Node& linear);
 bool is_packed(const Lowering& lowering, const Node& product);
 

@@ -96,8 +96,6 @@ class CudaPlan final : public Plan {
   void start_profile() override { profiler_.emplace(); }
 
   std::vector<OperationTime> finish_profile() override {
-    steps_.clear();                   // TUNING
-    launcher_ = Launcher(hardware_);  // TUNING
     const std::optional<Profiler> profiler = std::exchange(profiler_, std::nullopt);
     return profiler ? profiler->times() : std::vector<OperationTime>{};
   }
@@ -168,6 +166,7 @@ class CudaPlan final : public Plan {
             hardware_,
             weights_,
             state_,
+            options_.key_type == TensorType::F32,
             shape,
             batch_.step(shape),
             reinterpret_cast<const float*>(embeddings_.data()),
@@ -227,7 +226,7 @@ class CudaPlan final : public Plan {
     workspace.rewind(workspace_.data());
     LoweredStep lowered = lower_step(context_for(shape), workspace);
     lowered.launches.insert(lowered.launches.begin(), launch_of(batch_.upload(), hardware_));
-    arrange_prefetches(lowered.launches);
+
     return lowered;
   }
 

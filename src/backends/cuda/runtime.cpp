@@ -1,17 +1,10 @@
 #include "backends/cuda/runtime.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <string>
 
 #include "base/error.h"
 
 namespace myna::cuda {
-
-int tuning(const char* name, int fallback) {
-  const char* value = std::getenv((std::string("T_") + name).c_str());
-  return value ? std::atoi(value) : fallback;
-}
 
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;

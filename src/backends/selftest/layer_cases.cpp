@@ -129,11 +129,32 @@ void add_layer_cases(std::vector<Case>& cases) {
     return attention_layer(g, {2, 1, 256, 64, Pairs::Halves, true});
   });
   add("delta rule", {9, 5, 90}, delta_layer);
-  add("mixture", few, [](CaseBuilder& g) { return mixture_layer(g, 16, 4, SharedExpert::None); });
+  add("mixture", few, [](CaseBuilder& g) { return mixture_layer(g, 18, 3, SharedExpert::None); });
   add("mixture, shared expert", few,
       [](CaseBuilder& g) { return mixture_layer(g, 9, 8, SharedExpert::Gated); });
   add("mixture, unlike shared expert", crowd,
       [](CaseBuilder& g) { return mixture_layer(g, 5, 2, SharedExpert::Unlike); });
+  cases.push_back({"linear F32, 200 tokens",
+                   Precision::Single,
+                   [](CaseBuilder& g) {
+                     const ValueId x = rms_normed(g, g.rows({208}));
+                     return Values{
+                         projected(g, x, {70}, TensorType::F32),
+                         g.apply(Function::Multiply,
+                                 {projected(g, g.rows({208}), {3}, TensorType::F32), g.real(0.3F)}),
+                         projected(g, x, {1}, TensorType::F32)};
+                   },
+                   {200}});
+  add("wide, 900 tokens", {903}, [](CaseBuilder& g) {
+    const ValueId x = g.rows({32});
+    const auto part = [&](TensorType type) {
+      return g.linear(x, g.matrix({2048, 32}, type), g.random({2048}));
+    };
+    const ValueId hidden =
+        gated_by(g, part(TensorType::Q4_0), Function::Silu, part(TensorType::Q4_0));
+    return Values{projected(g, hidden, {16}, TensorType::Q8_0),
+                  sum_of(g, g.rows({4128}), projected(g, g.rows({32}), {4128}, TensorType::Q8_0))};
+  });
   add("wide", {4, 3, 4, 20}, wide_layer);
 }
 

@@ -137,7 +137,12 @@ Values delta(CaseBuilder& g, const Shape& keys, const Shape& values) {
 void add_state_cases(std::vector<Case>& cases) {
   add_attention_cases(cases);
   const auto add = [&](std::string name, Precision precision, auto build) {
-    cases.push_back({std::move(name), precision, build});
+    // With F32 caches, a device keeps to F32 in its recurrences too.
+    cases.push_back(
+        {.name = std::move(name),
+         .precision = precision,
+         .build = build,
+         .cache_type = precision == Precision::Half ? TensorType::F16 : TensorType::F32});
   };
   add("cache_read", Precision::Single, cache_reads);
   add("history and causal_convolution", Precision::Single, recent_tokens);

@@ -86,7 +86,6 @@ inline constexpr int attention_counters = 4096;
 
 /// Its sources are aligned, and their rotations are older than the launch before it.
 struct DecodeAttention {
-  Ahead ahead;
   Attention attention;
   HeadSource query, new_key, new_value;
   float* partials = nullptr;  ///< `partial_floats` of them.

@@ -33,7 +33,7 @@ class PhaseBarrier {
   /// What is read only `once` is the first to leave the L2 cache.
   template <bool once = false>
   __device__ __forceinline__ void copy(void* to, const void* from, int bytes) {
-    if constexpr (once && EVICT) {
+    if constexpr (once) {
       asm volatile(
           "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
@@ -118,6 +118,13 @@ class BlockRing {
     if (++free_ == shape_.stages) free_ = 0;
 #else
     requested_ = block;
+#endif
+  }
+
+  /// Waits until one of the first requests has been met.
+  __device__ __forceinline__ void await([[maybe_unused]] int request) {
+#if __CUDA_ARCH__ >= 900
+    barrier(request).wait(0);
 #endif
   }
 

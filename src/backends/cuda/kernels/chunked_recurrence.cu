@@ -8,34 +8,10 @@
 // where T = (1 + A)^-1 beta, with A[i][j] = beta[i] exp(g[i] - g[j]) k[i].k[j] for j < i. The first
 // kernel works out all that does not depend on S, for every chunk at once. In the second a warp
 // holds 16 columns of S as sums of the tensor cores, and goes through the chunks in turn.
-#include "backends/cuda/kernels/recurrences.cuh"
-#include "backends/cuda/kernels/tensor_cores.cuh"
+#include "backends/cuda/kernels/chunks.cuh"
 
 namespace myna::cuda {
 namespace {
-
-constexpr int chunk_tokens = 16;
-constexpr int chunk_warps = 4;
-constexpr int chunk_threads = chunk_warps * warp_lanes;
-
-/// One chunk of one head. Rows are padded against bank conflicts.
-template <int state>
-struct alignas(16) ChunkRecord {
-  uint16_t keys[chunk_tokens][state + 8], queries[chunk_tokens][state + 8];
-  uint16_t solver[chunk_tokens][chunk_tokens + 8],
-      mixer[chunk_tokens][chunk_tokens + 8];  ///< T, P.
-  float from_start[chunk_tokens], to_end[chunk_tokens], steps[chunk_tokens];
-};
-
-/// Each sequence may end with a partial chunk.
-template <int state>
-__device__ __forceinline__ ChunkRecord<state>* records_of(const ChunkedRecurrence& task,
-                                                          int sequence, int head) {
-  const Step& step = task.recurrence.step;
-  const int64_t chunks = step.token_count / chunk_tokens + step.sequence_count;
-  return reinterpret_cast<ChunkRecord<state>*>(task.records) + head * chunks +
-         step.sequences[sequence].first / chunk_tokens + sequence;
-}
 
 /// A warp normalizes a chunk's vectors into rows of F16, two lanes to a token.
 template <int state>
@@ -70,31 +46,6 @@ __device__ __forceinline__ void load_vectors(uint16_t (*rows)[state + 8], const 
     *reinterpret_cast<uint2*>(&rows[lane_index() / 2][first + i * 8]) =
         pack_halves(values[i] * factor * float4{scale(0), scale(1), scale(2), scale(3)});
   }
-}
-
-/// The lane's address for loading 16 rows by 16 columns as two second operands, for 8 rows each.
-template <int stride>
-__device__ __forceinline__ const uint16_t* rows_as_columns(const uint16_t (*rows)[stride],
-                                                           int column) {
-  return &rows[lane_index() / 16 * 8 + lane_index() % 8][column + lane_index() % 16 / 8 * 8];
-}
-
-/// sums [16, 16] += a * rows', from `column` on. Element i of the sums is in row g + i % 4 / 2 * 8
-/// and column `token_of(i)`.
-template <int stride>
-__device__ __forceinline__ void multiply_rows(float (&sums)[8], const uint32_t (&a)[4],
-                                              const uint16_t (*rows)[stride], int column) {
-  uint32_t b[4];
-  load_matrices(b, rows_as_columns(rows, column));
-  multiply_add(sums, a, b[0], b[1]);
-  multiply_add(sums + 4, a, b[2], b[3]);
-}
-
-__device__ __forceinline__ int token_of(int i) { return i / 4 * 8 + lane_index() % 4 * 2 + i % 2; }
-
-__device__ __forceinline__ void as_operand(const float* sums, uint32_t (&pairs)[4]) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) pairs[i] = pack_halves(sums[2 * i], sums[2 * i + 1]);
 }
 
 /// Lane j finds column j of T by substitution.
@@ -229,67 +180,89 @@ __device__ __forceinline__ void advance_chunk(const ChunkStage<state>& stage, bo
   }
 }
 
-template <int state>
-__global__ void __launch_bounds__(chunk_threads)
-    run_chunks(const __grid_constant__ ChunkedRecurrence task) {
-  using Stage = ChunkStage<state>;
-  extern __shared__ __align__(16) std::byte shared[];
-  auto* stages = reinterpret_cast<Stage*>(shared);
-  const Recurrence& recurrence = task.recurrence;
-  const Sequence sequence = recurrence.step.sequences[blockIdx.z];
-  const int head = blockIdx.y, chunks = divide_up(sequence.count, chunk_tokens),
-            width = recurrence.heads * recurrence.size;
-  const auto* records = records_of<state>(task, blockIdx.z, head);
-  const int first = (blockIdx.x * chunk_warps + warp_index()) * 16 + lane_index() / 4;
-  const auto is_own = [&](int i) { return first + i % 4 / 2 * 8 < recurrence.size; };
-  const auto column_of = [&](int i) {
-    return head * recurrence.size + (is_own(i) ? first + i % 4 / 2 * 8 : 0);
-  };
-  float kept[state / 16][8] = {};
-  const auto for_each_kept = [&](auto use) {
-#pragma unroll
-    for (int i = 0; i < state / 2; ++i) {
-      const int index = i / 8 * 16 + token_of(i % 8);
-      if (is_own(i) && index < recurrence.state_size)
-        use(kept[i / 8][i % 8],
-            recurrence.slots.row(
-                sequence.slot)[int64_t{column_of(i)} * recurrence.state_size + index]);
-    }
-  };
-  if (sequence.position > 0) for_each_kept([](float& own, float stored) { own = stored; });
+/// The elements of a lane's 16 by 16 sums, as places in rows of tokens.
+class ChunkColumns {
+ public:
+  __device__ __forceinline__ explicit ChunkColumns(const Recurrence& recurrence)
+      : first_((blockIdx.x * chunk_warps + warp_index() % chunk_warps) * 16 + lane_index() / 4),
+        size_(recurrence.size) {}
 
-  const auto fetch = [&](int chunk, Stage& stage) {
+  __device__ __forceinline__ bool exists(int i) const { return first_ + i % 4 / 2 * 8 < size_; }
+  __device__ __forceinline__ int column(int i) const {
+    return blockIdx.y * size_ + (exists(i) ? first_ + i % 4 / 2 * 8 : 0);
+  }
+
+ private:
+  int first_, size_;
+};
+
+/// The second half of a block only loads, which keeps those instructions off the chain of chunks.
+template <int state>
+__device__ __forceinline__ void load_chunks(const ChunkedRecurrence& task, const Sequence& sequence,
+                                            ChunkStage<state>* stages) {
+  constexpr int count = ChunkStage<state>::count, units = sizeof(ChunkRecord<state>) / 16;
+  const int thread = threadIdx.x - chunk_threads, chunks = divide_up(sequence.count, chunk_tokens);
+  const auto* records = records_of<state>(task, blockIdx.z, blockIdx.y);
+  const ChunkColumns columns(task.recurrence);
+  take_turn();
+#pragma unroll 1
+  for (int chunk = 0; chunk < chunks + count - 1; ++chunk) {
+    wait_for_copies<count - 2>();
+    if (chunk >= count - 1) meet<2 * chunk_threads>();
     if (chunk < chunks) {
-      constexpr int units = sizeof stage.record / 16;
+      ChunkStage<state>& stage = stages[chunk % count];
 #pragma unroll
       for (int i = 0; i < units; i += chunk_threads) {
-        if (i + threadIdx.x >= units) break;
-        start_copy(reinterpret_cast<uint4*>(&stage.record) + i + threadIdx.x,
-                   reinterpret_cast<const uint4*>(records + chunk) + i + threadIdx.x, true);
+        if (i + thread >= units) break;
+        start_copy(reinterpret_cast<uint4*>(&stage.record) + i + thread,
+                   reinterpret_cast<const uint4*>(records + chunk) + i + thread, true);
       }
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
         const int token =
             sequence.first + min(chunk * chunk_tokens + token_of(i), sequence.count - 1);
-        start_copy(&stage.values[i][threadIdx.x], recurrence.values.row(token) + column_of(i));
+        start_copy(&stage.values[i][thread], task.recurrence.values.row(token) + columns.column(i));
       }
     }
     commit_copies();
+  }
+}
+
+template <int state>
+__global__ void __launch_bounds__(2 * chunk_threads)
+    run_chunks(const __grid_constant__ ChunkedRecurrence task) {
+  extern __shared__ __align__(16) std::byte shared[];
+  auto* stages = reinterpret_cast<ChunkStage<state>*>(shared);
+  const Recurrence& recurrence = task.recurrence;
+  const Sequence sequence = recurrence.step.sequences[blockIdx.z];
+  if (threadIdx.x >= chunk_threads) return load_chunks(task, sequence, stages);
+  const ChunkColumns columns(recurrence);
+  float kept[state / 16][8] = {};
+  const auto for_each_kept = [&](auto use) {
+#pragma unroll
+    for (int i = 0; i < state / 2; ++i) {
+      const int index = i / 8 * 16 + token_of(i % 8);
+      float* stored =
+          recurrence.slots.row(sequence.slot) + int64_t{columns.column(i)} * recurrence.state_size;
+      if (columns.exists(i) && index < recurrence.state_size)
+        use(kept[i / 8][i % 8], stored[index]);
+    }
   };
+  if (sequence.position > 0) for_each_kept([](float& own, float stored) { own = stored; });
+  const int width = recurrence.heads * recurrence.size;
+  float* output = recurrence.output + int64_t{sequence.first} * width;
   take_turn();
 #pragma unroll 1
-  for (int chunk = 1 - Stage::count; chunk < chunks; ++chunk) {
-    wait_for_copies<Stage::count - 2>();
-    __syncthreads();
-    fetch(chunk + Stage::count - 1, stages[(chunk + Stage::count - 1) % Stage::count]);
-    if (chunk < 0) continue;
+  for (int left = sequence.count, stage = 0; left > 0;
+       left -= chunk_tokens, output += chunk_tokens * width) {
+    meet<2 * chunk_threads>();
     float results[8] = {};
-    advance_chunk(stages[chunk % Stage::count], recurrence.is_delta_rule, kept, results);
+    advance_chunk(stages[stage], recurrence.is_delta_rule, kept, results);
+    if (++stage == ChunkStage<state>::count) stage = 0;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      const int token = chunk * chunk_tokens + token_of(i);
-      if (is_own(i) && token < sequence.count)
-        recurrence.output[int64_t{sequence.first + token} * width + column_of(i)] = results[i];
+      if (columns.exists(i) && token_of(i) < left)
+        output[token_of(i) * width + columns.column(i)] = results[i];
     }
   }
   for_each_kept([](float own, float& stored) { stored = own; });
@@ -334,7 +307,7 @@ Launch launch_of(const ChunkedRecurrence& task, const Hardware&) {
     return make_launch(
         "recurrence, run chunks", run_chunks<state>, task,
         dim3(divide_up(recurrence.size, chunk_warps * 16), recurrence.heads, sequences),
-        chunk_threads, sizeof(ChunkStage<state>) * ChunkStage<state>::count);
+        2 * chunk_threads, sizeof(ChunkStage<state>) * ChunkStage<state>::count);
   });
 }
 

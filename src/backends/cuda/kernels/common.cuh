@@ -7,14 +7,6 @@
 
 #include "backends/cuda/kernels/operands.h"
 
-#ifndef MARKS    // TUNING
-#define MARKS 0  // TUNING
-#endif           // TUNING
-
-#ifndef EVICT    // TUNING
-#define EVICT 1  // TUNING
-#endif           // TUNING
-
 namespace myna::cuda {
 
 inline constexpr int warp_lanes = 32;
@@ -37,26 +29,25 @@ static __constant__ unsigned long long* stamps;
 // read only what is older than that kernel: weights, the step, and earlier steps' state. That rule
 // holds because no kernel releases the next one before it has itself waited.
 
-static __shared__ unsigned marks[16];  // TUNING
-#define MARK(i) \
-  if (MARKS && threadIdx.x == 0) marks[i] = clock()  // TUNING
-#define MARK_END(n)                                                                       \
-  if (MARKS && stamps && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0) {     \
-    marks[n] = clock();                                                                   \
-    for (int m = 1; m <= n; ++m) stamps[4096 + marks[15] * 16 + m] = marks[m] - marks[0]; \
-  }  // TUNING
-
-__device__ __forceinline__ void take_turn() {
+__device__ __forceinline__ void wait_for_previous_kernel() {
   unsigned long long* stamp = nullptr;
   if (stamps && (threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0)
     stamp = stamps + 1 + atomicAdd(stamps, 1);
-  if (MARKS && stamp) marks[15] = stamp - stamps - 1;  // TUNING
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
   if (stamp) asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(*stamp));
-  MARK(0);
+}
+
+__device__ __forceinline__ void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ void take_turn() {
+  wait_for_previous_kernel();
+  release_next_kernel();
 }
 
 /// Has the compiler work an address out here, before `take_turn`, and not where it is used.
@@ -76,21 +67,6 @@ __device__ __forceinline__ void prefetch_for_warp([[maybe_unused]] const void* d
 #endif
 }
 
-/// Block `index` of `count` prefetches its share.
-__device__ __forceinline__ void prefetch_share(const Ahead& ahead, int index, int count) {
-  constexpr int run = 4096;
-  const int warps = blockDim.x / warp_lanes;
-#pragma unroll 1
-  for (const Region& region : ahead.regions) {
-    const int bytes = static_cast<int>(region.bytes);
-    if (bytes == 0) break;
-#pragma unroll 1
-    for (int at = (warp_index() * count + index) * run; at < bytes; at += count * warps * run) {
-      prefetch_for_warp(region.data + at, min(run, bytes - at));
-    }
-  }
-}
-
 /// The block brings a short constant, which may be null, close enough that no later read of it
 /// waits for device memory.
 __device__ __forceinline__ void prefetch_floats(const float* data, int count) {
@@ -98,6 +74,12 @@ __device__ __forceinline__ void prefetch_floats(const float* data, int count) {
   for (int i = threadIdx.x * 8; i < count; i += blockDim.x * 8) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(data + i));
   }
+}
+
+/// A barrier for a block whose warps come to it from different places in the code.
+template <int threads>
+__device__ __forceinline__ void meet() {
+  asm volatile("barrier.sync 1, %0;" ::"n"(threads) : "memory");
 }
 
 struct Sum {
@@ -230,17 +212,6 @@ __device__ __forceinline__ void copy_element(std::byte* to, int64_t to_index, co
     reinterpret_cast<int64_t*>(to)[to_index] =
         from ? reinterpret_cast<const int64_t*>(from)[from_index] : 0;
   }
-}
-
-/// The block finds the factor that gives a row a mean square of 1.
-__device__ __forceinline__ float inverse_rms(const float* row, int width, float epsilon) {
-  float squares = 0;
-#pragma unroll 2
-  for (int i = threadIdx.x * 4; i < width; i += blockDim.x * 4) {
-    const float4 values = load_four(row, i, width);
-    squares += dot(values, values);
-  }
-  return rsqrtf(block_sum(squares) / width + epsilon);
 }
 
 template <class Parameters>

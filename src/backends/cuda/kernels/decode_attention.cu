@@ -5,45 +5,28 @@
 // the newest back, each passing through its warp's own shared memory, so the loop has no barrier.
 // Keys are the rows of the products and heads their columns. A long sequence is split between
 // blocks, by its length at run time; the last to finish merges the parts in a fixed order.
-#include "backends/cuda/kernels/attention.cuh"
+#include "backends/cuda/kernels/decode_softmax.cuh"
 
 namespace myna::cuda {
 namespace {
 
-constexpr int decode_warps = 8;
-constexpr int decode_heads = 8;
-constexpr int decode_keys = 16;
+/// Merging takes as long as a few rounds of tiles do.
+constexpr int most_unsplit_tiles = 3 * decode_warps;
 
 struct DecodeTask {
   DecodeAttention decode;
   int pieces;  ///< Of the heads that share a key head.
   int most_splits;
-  int unsplit_tiles;  ///< Merging takes as long as a few rounds of tiles do.
 
   DecodeTask(const DecodeAttention& task, const Hardware& hardware)
-      : decode(task),
-        pieces(divide_up(task.attention.group(), decode_heads)),
-        unsplit_tiles(tuning("ATT_TILES", 24)) {
-    most_splits =
-        std::clamp(hardware.multiprocessors * tuning("ATT_RESIDENT", 1) / units(), 1, warp_lanes);
+      : decode(task), pieces(divide_up(task.attention.group(), decode_heads)) {
+    most_splits = std::clamp(
+        hardware.multiprocessors * (task.attention.size < 256 ? 2 : 1) / units(), 1, warp_lanes);
   }
 
   int units() const {
     return pieces * decode.attention.keys.heads * decode.attention.step.sequence_count;
   }
-};
-
-/// Rows are padded against bank conflicts.
-template <int size>
-struct DecodeMemory {
-  using Row = uint16_t[size + 8];
-  union Warp {
-    Row tiles[2][decode_keys];
-    float sums[decode_heads][size + 4];
-  };
-  Warp warps[decode_warps];
-  Row queries[decode_heads];
-  float highest[decode_heads][decode_warps], totals[decode_heads][decode_warps];
 };
 
 /// Rows from `rows` on become zeros, except that row `rows` is left alone.
@@ -60,125 +43,6 @@ __device__ __forceinline__ void fetch_tile(uint16_t (*tile)[size + 8], const std
                  first + row < rows);
   }
 }
-
-/// A lane's share of the softmax of heads 2t and 2t + 1, and of their sums of values.
-template <int size>
-struct DecodeSoftmax {
-  float highest[2] = {no_score, no_score}, total[2] = {0, 0};
-  float sums[size / 16][4] = {};
-
-  /// Element i of `scores` is of key g + i / 2 * 8. Gives the weights as a product's second
-  /// operand.
-  __device__ __forceinline__ uint2 advance(float (&scores)[4]) {
-    float shrink[2];
-#pragma unroll
-    for (int head = 0; head < 2; ++head) {
-      float top = fmaxf(highest[head], fmaxf(scores[head], scores[head + 2]));
-#pragma unroll
-      for (int distance = 4; distance < warp_lanes; distance *= 2)
-        top = fmaxf(top, __shfl_xor_sync(all_lanes, top, distance));
-      shrink[head] = power_of_two(highest[head] - top);
-      highest[head] = top;
-      scores[head] = power_of_two(scores[head] - top);
-      scores[head + 2] = power_of_two(scores[head + 2] - top);
-      total[head] = total[head] * shrink[head] + (scores[head] + scores[head + 2]);
-    }
-#pragma unroll
-    for (int i = 0; i < size / 4; ++i) sums[i / 4][i % 4] *= shrink[i % 2];
-    return {transpose_matrix(pack_halves(scores[0], scores[1])),
-            transpose_matrix(pack_halves(scores[2], scores[3]))};
-  }
-
-  __device__ __forceinline__ void store(DecodeMemory<size>& memory) {
-    const int warp = warp_index(), first = lane_index() % 4 * 2;
-#pragma unroll
-    for (int i = 0; i < size / 4; ++i)
-      memory.warps[warp].sums[first + i % 2][i / 2 * 8 + lane_index() / 4] = sums[i / 4][i % 4];
-#pragma unroll
-    for (int head = 0; head < 2; ++head) {
-#pragma unroll
-      for (int distance = 4; distance < warp_lanes; distance *= 2)
-        total[head] += __shfl_xor_sync(all_lanes, total[head], distance);
-      if (lane_index() >= 4) continue;
-      memory.highest[first + head][warp] = highest[head];
-      memory.totals[first + head][warp] = total[head];
-    }
-  }
-};
-
-/// One head's result so far, across a warp.
-template <int size>
-struct MergedHead {
-  static constexpr int fours = divide_up(size, 4 * warp_lanes), floats = size + 4;
-  float4 sums[fours] = {};
-  float highest = no_score, total = 0;
-
-  /// With heads of 64, the upper lanes repeat the lower ones.
-  static __device__ __forceinline__ int column(int i) {
-    return (i * warp_lanes + lane_index()) * 4 % size;
-  }
-
-  __device__ __forceinline__ void merge_warps(const DecodeMemory<size>& memory, int head) {
-#pragma unroll
-    for (const float other : memory.highest[head]) highest = fmaxf(highest, other);
-#pragma unroll
-    for (int warp = 0; warp < decode_warps; ++warp) {
-      const float weight = power_of_two(memory.highest[head][warp] - highest);
-      total += weight * memory.totals[head][warp];
-#pragma unroll
-      for (int i = 0; i < fours; ++i)
-        sums[i] =
-            *reinterpret_cast<const float4*>(&memory.warps[warp].sums[head][column(i)]) * weight +
-            sums[i];
-    }
-  }
-
-  /// True in the warp that arrives last, which then has the whole.
-  __device__ __forceinline__ bool merge_splits(float* parts, unsigned* counter, int split,
-                                               int splits) {
-#pragma unroll
-    for (int i = 0; i < fours; ++i)
-      *reinterpret_cast<float4*>(parts + split * floats + column(i)) = sums[i];
-    if (lane_index() == 0)
-      *reinterpret_cast<float2*>(parts + split * floats + size) = {highest, total};
-    __syncwarp();
-    unsigned earlier = 0;
-    if (lane_index() == 0) {
-      asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                   : "=r"(earlier)
-                   : "l"(counter), "r"(splits - 1)
-                   : "memory");
-    }
-    if (__shfl_sync(all_lanes, earlier, 0) != splits - 1) return false;
-    __syncwarp();
-
-    const float2 own =
-        lane_index() < splits
-            ? __ldcg(reinterpret_cast<const float2*>(parts + lane_index() * floats + size))
-            : float2{no_score, 0};
-    constexpr int together = 16 / fours;
-#pragma unroll 1
-    for (int first = 0; first < splits; first += together) {
-      float4 others[together][fours];
-#pragma unroll
-      for (int i = 0; i < together * fours; ++i) {
-        others[i / fours][i % fours] = __ldcg(reinterpret_cast<const float4*>(
-            parts + min(first + i / fours, splits - 1) * floats + column(i % fours)));
-      }
-      highest = reduce_lanes(own.x, Largest{});
-      const float weight = lane_index() < splits ? power_of_two(own.x - highest) : 0;
-      total = reduce_lanes(own.y * weight, Sum{});
-#pragma unroll
-      for (int i = 0; i < together * fours; ++i) {
-        if (first == 0 && i < fours) sums[i] = {};
-        sums[i % fours] =
-            others[i / fours][i % fours] * __shfl_sync(all_lanes, weight, first + i / fours) +
-            sums[i % fours];
-      }
-    }
-    return true;
-  }
-};
 
 /// The keys of one sequence and key head, as one warp goes through them.
 template <int size>
@@ -305,15 +169,8 @@ __global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
   const int tiles =
       position / decode_keys - KeyWalk<size>::oldest_key(attention, position) / decode_keys + 1;
   const int splits =
-      tiles <= task.unsplit_tiles ? 1 : min(divide_up(tiles, decode_warps), task.most_splits);
-  // Blocks that have nothing to do fetch weights for later kernels.
-  if (split >= splits) {
-    take_turn();
-    if (token == 0)
-      prefetch_share(decode.ahead, (split - splits) * gridDim.x + blockIdx.x,
-                     (gridDim.y - splits) * gridDim.x);
-    return;
-  }
+      tiles <= most_unsplit_tiles ? 1 : min(divide_up(tiles, decode_warps), task.most_splits);
+  if (split >= splits) return;
   KeyWalk<size> walk(attention, key_head, position, split, splits, memory);
 
   // Half warps prepare the queries, and then the new key and value. Those belong to the first tile.
@@ -347,15 +204,11 @@ __global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
       gates[i] = *reinterpret_cast<const float4*>(attention.gate.row(token) + head * size +
                                                   Merged::column(i));
   }
-  MARK(1);
   __syncthreads();
-  MARK(2);
   DecodeSoftmax<size> softmax;
   walk.run(memory, softmax);
-  MARK(3);
   softmax.store(memory);
   __syncthreads();
-  MARK(4);
 
   if (warp_index() >= heads) return;
   Merged merged;
@@ -364,7 +217,6 @@ __global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
   if (splits > 1 &&
       !merged.merge_splits(decode.partials + int64_t{unit} * task.most_splits * Merged::floats,
                            reinterpret_cast<unsigned*>(decode.counters) + unit, split, splits)) {
-    MARK_END(5);
     return;
   }
   const float factor = __fdividef(1, merged.total + power_of_two(sink - merged.highest));
@@ -374,7 +226,6 @@ __global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
     if (attention.gate.data) values = values * sigmoid(gates[i]);
     store_aligned_four(attention.output, token, head * size + Merged::column(i), values);
   }
-  MARK_END(5);
 }
 
 int decode_shared_bytes(int size) {
@@ -405,7 +256,7 @@ Launch launch_of(const DecodeAttention& decode, const Hardware& hardware) {
   const DecodeTask task(decode, hardware);
   const Attention& attention = decode.attention;
   const int size = attention.size;
-  Launch launch = make_launch(
+  return make_launch(
       "attention, decode",
       size == 64    ? decode_attention<64>
       : size == 128 ? decode_attention<128>
@@ -413,8 +264,6 @@ Launch launch_of(const DecodeAttention& decode, const Hardware& hardware) {
       task,
       dim3(attention.keys.heads * task.pieces, task.most_splits, attention.step.sequence_count),
       decode_warps * warp_lanes, decode_shared_bytes(size));
-  if (task.most_splits > 1) launch.idle_bytes = tuning("ATT_MB", 0) << 20;
-  return launch;
 }
 
 }  // namespace myna::cuda

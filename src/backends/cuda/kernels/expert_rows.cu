@@ -55,19 +55,44 @@ __global__ void sort_choices(const __grid_constant__ SortChoices task) {
   for_each_pair([&](int pair, int* next) { task.places[pair] = next ? atomicAdd(next, 1) : -1; });
 }
 
+struct Eight {
+  float4 low, high;
+
+  /// Zeros from `width` on.
+  static __device__ __forceinline__ Eight load(const float* row, int column, int width) {
+    if (column + 8 > width || !is_aligned(row))
+      return {load_four(row, column, width), load_four(row, column + 4, width)};
+    return {*reinterpret_cast<const float4*>(row + column),
+            *reinterpret_cast<const float4*>(row + column + 4)};
+  }
+};
+
+/// A thread keeps its first eight values between the norm's two passes; most have no others.
 __global__ void stage_rows(const __grid_constant__ StageRows task) {
-  if (blockIdx.x == 0) prefetch_floats(task.norm.scale, task.width);
-  take_turn();
   const float* x = task.x.row(blockIdx.x);
-  const float factor = task.norm.enabled ? inverse_rms(x, task.width, task.norm.epsilon) : 1;
-  for (int column = threadIdx.x * 8; column < round_up(task.width, block_columns);
-       column += blockDim.x * 8) {
-    const auto four = [&](int at) {
-      const float4 values = load_four(x, at, task.width) * factor;
-      return pack_halves(task.norm.scale ? values * load_four(task.norm.scale, at, task.width)
-                                         : values);
-    };
-    const uint2 low = four(column), high = four(column + 4);
+  const int first = threadIdx.x * 8, stride = blockDim.x * 8;
+  const auto scales_at = [&](int column) {
+    return task.norm.scale ? Eight::load(task.norm.scale, column, task.width)
+                           : Eight{{1, 1, 1, 1}, {1, 1, 1, 1}};
+  };
+  Eight scales = scales_at(first);
+  take_turn();
+  Eight values = Eight::load(x, first, task.width);
+  float factor = 1;
+  if (task.norm.enabled) {
+    float squares = dot(values.low, values.low) + dot(values.high, values.high);
+#pragma unroll 1
+    for (int column = first + stride; column < task.width; column += stride) {
+      const Eight more = Eight::load(x, column, task.width);
+      squares += dot(more.low, more.low) + dot(more.high, more.high);
+    }
+    factor = rsqrtf(__fdividef(block_sum(squares), task.width) + task.norm.epsilon);
+  }
+#pragma unroll 1
+  for (int column = first; column < round_up(task.width, block_columns); column += stride) {
+    if (column != first) values = Eight::load(x, column, task.width), scales = scales_at(column);
+    const uint2 low = pack_halves(values.low * factor * scales.low),
+                high = pack_halves(values.high * factor * scales.high);
 #pragma unroll 4
     for (int copy = 0; copy < task.copies; ++copy) {
       const int row =

@@ -17,8 +17,9 @@ __device__ __forceinline__ float4 sigmoid(float4 x) {
 }
 __device__ __forceinline__ float silu(float x) { return x * sigmoid(x); }
 __device__ __forceinline__ float gelu(float x) { return 0.5F * x * (1 + erff(x * 0.70710678F)); }
+inline constexpr float gelu_linear = 1.5957691216F, gelu_cubic = gelu_linear * 0.044715F;
 __device__ __forceinline__ float gelu_tanh(float x) {
-  return x * sigmoid(1.5957691216F * (x + 0.044715F * x * x * x));
+  return x * sigmoid(x * (gelu_linear + gelu_cubic * x * x));
 }
 
 __device__ __forceinline__ float real_function(Function function, float a, float b, float c) {

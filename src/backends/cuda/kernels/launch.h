@@ -16,31 +16,13 @@
 
 namespace myna::cuda {
 
-int tuning(const char* name, int fallback);
-
 struct Hardware {
   int multiprocessors = 0;
   int shared_bytes = 0;            ///< The most that one block may have.
   bool overlaps_launches = false;  ///< Programmatic dependent launch.
+  bool has_tf32 = false;
   bool has_bulk_copies = false;
   bool has_warpgroups = false;  ///< Hopper's `wgmma`, and this module was built with it.
-};
-
-struct Region {
-  const std::byte* data = nullptr;
-  int64_t bytes = 0;
-};
-
-inline int64_t bytes_of(const std::vector<Region>& regions) {
-  int64_t bytes = 0;
-  for (const Region& region : regions) bytes += region.bytes;
-  return bytes;
-}
-
-/// Weights that a kernel brings into the L2 cache for later ones, while memory would be idle.
-struct Ahead {
-  static constexpr int most = 3;
-  Region regions[most];
 };
 
 struct Launch {
@@ -49,12 +31,10 @@ struct Launch {
   dim3 grid;
   int threads = 0;
   int shared_bytes = 0;
-  int cluster_depth = 1;  ///< Blocks along z that share their shared memory.
+  dim3 cluster;  ///< Blocks that reach each other's shared memory.
   std::vector<std::byte> parameters;
   const void* stamps_symbol = nullptr;  ///< The `stamps` of the kernel's file.
-  std::vector<Region> weights;          ///< Those that are known before the step runs.
-  /// If not 0, the parameters begin with an Ahead, for which there is time to fetch this much.
-  int idle_bytes = 0;
+  int64_t weight_bytes = 0;             ///< Tells products apart in a profile.
 };
 
 template <class T>

@@ -110,11 +110,40 @@ __device__ __forceinline__ uint64_t key_of(float value, int index) {
   return uint64_t{bits >> 31 ? ~bits : bits | 1U << 31} << 32 | ~static_cast<uint32_t>(index);
 }
 
-__device__ __forceinline__ uint64_t read_key(const SelectLargest& task, int64_t line, int index) {
-  if (index >= task.length) return 0;
-  if (task.keys) return task.keys[line * task.length + index];
-  return key_of(task.x.row(line / task.lines)[line % task.lines * task.length + index], index);
-}
+/// The keys of the block's line.
+class LineKeys {
+ public:
+  __device__ __forceinline__ explicit LineKeys(const SelectLargest& task)
+      : keys_(task.keys ? task.keys + int64_t{blockIdx.x} * task.length : nullptr),
+        values_(task.x.row(blockIdx.x / task.lines) + blockIdx.x % task.lines * task.length),
+        length_(task.length) {}
+
+  /// From `first`, a block's width apart. All loads are in flight together.
+  template <int count>
+  __device__ __forceinline__ void read(int first, uint64_t (&keys)[count]) const {
+    const auto read_with = [&](auto key_at) {
+#pragma unroll
+      for (int i = 0; i < count; ++i) {
+        const int index = first + i * SelectLargest::most_in_rounds;
+        const uint64_t key = key_at(min(index, length_ - 1));
+        keys[i] = index < length_ ? key : 0;
+      }
+    };
+    keys_ ? read_with([&](int index) { return keys_[index]; })
+          : read_with([&](int index) { return key_of(values_[index], index); });
+  }
+
+  __device__ __forceinline__ uint64_t operator[](int index) const {
+    uint64_t key[1];
+    read(index, key);
+    return key[0];
+  }
+
+ private:
+  const uint64_t* keys_;
+  const float* values_;
+  int length_;
+};
 
 __device__ __forceinline__ void write_key(const SelectLargest& task, int64_t at, uint64_t key) {
   const auto index = static_cast<int>(~key);
@@ -138,13 +167,10 @@ __global__ void select_in_chunk(const __grid_constant__ SelectLargest task) {
   constexpr int threads = SelectLargest::most_in_rounds, owned = SelectLargest::chunk / threads;
   __shared__ uint64_t keys[SelectLargest::chunk], bar;
   __shared__ int passed;
+  const LineKeys line(task);
   take_turn();
   uint64_t own[owned], best = 0;
-#pragma unroll
-  for (int i = 0; i < owned; ++i) {
-    own[i] =
-        read_key(task, blockIdx.x, blockIdx.y * SelectLargest::chunk + i * threads + threadIdx.x);
-  }
+  line.read(blockIdx.y * SelectLargest::chunk + threadIdx.x, own);
 #pragma unroll
   for (const uint64_t key : own) best = max(best, key);
   const int64_t first = (int64_t{blockIdx.x} * gridDim.y + blockIdx.y) * task.count;
@@ -173,10 +199,11 @@ __global__ void select_in_chunk(const __grid_constant__ SelectLargest task) {
 __global__ void select_by_counting(const __grid_constant__ SelectLargest task) {
   __shared__ uint64_t keys[SelectLargest::most_in_rounds];
   take_turn();
-  const uint64_t own = read_key(task, blockIdx.x, blockIdx.y * blockDim.x + threadIdx.x);
+  const LineKeys line(task);
+  const uint64_t own = line[blockIdx.y * blockDim.x + threadIdx.x];
   int place = 0;
   for (int first = 0; first < task.length; first += blockDim.x) {
-    keys[threadIdx.x] = read_key(task, blockIdx.x, first + threadIdx.x);
+    keys[threadIdx.x] = line[first + threadIdx.x];
     __syncthreads();
     place += count_larger(keys, blockDim.x, own);
     if (__syncthreads_and(place >= task.count)) return;

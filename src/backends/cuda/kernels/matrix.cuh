@@ -276,11 +276,10 @@ struct CodesConstant {
   static constexpr Codes codes = value;
 };
 
-/// Calls `body(CodesConstant, encoding)`, so that each inner loop is compiled for one kind of codes
-/// and, for the usual encodings, without a branch.
+/// Calls `body(CodesConstant, encoding)` with an encoding that is known at compile time.
 template <class Body>
-__device__ __forceinline__ void with_encoding(const Encoding& encoding, Body body) {
-  const auto usual = [&](auto kind, Encoding known) {
+__device__ __forceinline__ void with_usual_encoding(const Encoding& encoding, Body body) {
+  const auto usual = [&](auto kind, Encoding known) __attribute__((always_inline)) {
     known.codes = decltype(kind)::codes;
     known.record_bytes = 8;
     known.block_bytes = known.records_offset() + 32 * 8 + (known.byte_scales ? 64 : 0);
@@ -293,8 +292,16 @@ __device__ __forceinline__ void with_encoding(const Encoding& encoding, Body bod
   } else if (encoding.usual == Usual::Q6K) {
     usual(CodesConstant<Codes::Sixes>{},
           {.groups_of_16 = true, .byte_scales = true, .usual = Usual::Q6K, .zero_point = 32});
-  } else if (encoding.usual == Usual::Q8) {
+  } else {
     usual(CodesConstant<Codes::Bytes>{}, {.usual = Usual::Q8, .zero_point = 128});
+  }
+}
+
+/// Likewise for any encoding; for an unusual one, only the kind of codes is known.
+template <class Body>
+__device__ __forceinline__ void with_encoding(const Encoding& encoding, Body body) {
+  if (encoding.usual != Usual::No) {
+    with_usual_encoding(encoding, body);
   } else if (encoding.codes == Codes::Halves) {
     body(CodesConstant<Codes::Halves>{}, encoding);
   } else if (encoding.codes == Codes::Nibbles) {

@@ -51,6 +51,8 @@ struct Encoding {
   float boost = 0x1p24F;
   uint32_t levels[4] = {};  ///< The codebook, plus 128.
 
+  bool operator==(const Encoding&) const = default;
+
   /// What a product with the decoded F16s must be multiplied by.
   MYNA_ANYWHERE float correction() const { return factor * 0x1p24F / boost; }
   MYNA_ANYWHERE int records_offset() const { return units_in_block(codes) * unit_bytes; }
@@ -76,10 +78,8 @@ struct Matrix {
   MYNA_ANYWHERE const std::byte* tile(int member, int index) const {
     return data + (int64_t{member} * tiles() + index) * tile_bytes();
   }
-  Region region() const {
-    if (floats) return {reinterpret_cast<const std::byte*>(floats), int64_t{rows} * columns * 4};
-    return {data, tiles() * tile_bytes()};
-  }
+  /// Of one matrix of a stack.
+  int64_t bytes() const { return floats ? int64_t{rows} * columns * 4 : tiles() * tile_bytes(); }
 };
 
 /// A matrix with its bias, which may be null.

@@ -29,10 +29,10 @@ struct Projections {
     for (int i = 0; i < count; ++i) bytes = std::max(bytes, items[i].matrix.encoding.block_bytes);
     return bytes;
   }
-  std::vector<Region> regions() const {
-    std::vector<Region> all(count);
-    for (int i = 0; i < count; ++i) all[i] = items[i].matrix.region();
-    return all;
+  int64_t bytes() const {
+    int64_t sum = 0;
+    for (int i = 0; i < count; ++i) sum += items[i].matrix.bytes();
+    return sum;
   }
 };
 
@@ -111,6 +111,13 @@ struct TiledProduct {
 };
 Launch launch_of(const TiledProduct& product, const Hardware& hardware);
 
+/// The same, faster, where it suits.
+struct LargeProduct {
+  TiledProduct product;
+};
+bool suits_large_product(const TiledProduct& product, const Hardware& hardware);
+Launch launch_of(const LargeProduct& large, const Hardware& hardware);
+
 /// The rows that one block should take, where about this many share a matrix.
 int tile_height(int rows, const Hardware& hardware);
 
@@ -166,7 +173,6 @@ Launch launch_of(const MixExperts& mix, const Hardware& hardware);
 // ---- Exact
 
 struct ExactProduct {
-  Ahead ahead;
   Floats x;
   InputNorm norm;
   int rows = 0;

@@ -47,46 +47,42 @@ __global__ void __launch_bounds__(threads, 2)
   int expert = 0;
   Multiplier multiplier(layout, SideBySide{items, expert, first_tile}, tiles, shared);
   const Input input(layout, product.norm, stack.columns, shared);
-  if (!is_routed) multiplier.start();
+  if (!is_routed) multiplier.start(early_requests);
   // The router's kernel comes between this one and whichever made the input.
   if (product.has_early_input) input.load_row(product.x.row(row), stack.columns);
 
   const Choices choices(product.routing, shared + layout.bytes);
-#ifdef DRY  // TUNING
-#pragma unroll 1
-  for (int pass = layout.run < 0; pass < 2; ++pass) {
-    if (pass) take_turn();
-    choices.find(product.routing, stack.count, row, false);
-  }
-#else
-  take_turn();
+  const int column = first_tile * tile_rows + threadIdx.x;
+  const bool has_output = threadIdx.x < tiles * tile_rows && column < items->matrix.rows;
+  const float* shares[2] = {multiplier.shares_of(0, threadIdx.x),
+                            multiplier.shares_of(layout.parts - 1, threadIdx.x)};
+  float* result = pinned(product.hidden.row(row) + choice * stack.rows + column);
+
+  wait_for_previous_kernel();
+
   choices.find(product.routing, stack.count, row, false);
-#endif
-  MARK(1);
   if (is_routed) {
     expert = __shfl_sync(all_lanes, max(choices.experts[choice], 0), 0);
-    multiplier.start();
+    multiplier.start(RingShape::most_stages);
   }
+  // Any sooner, and the second half's weights would arrive before these.
+  release_next_kernel();
+  const auto bias_of = [&](int part) {
+    return has_output && items[part].bias ? items[part].bias_of(expert)[column] : 0;
+  };
+  const float biases[2] = {bias_of(0), bias_of(1)};
   if (!product.has_early_input) {
     input.load_row(product.x.row(row), stack.columns);
     __syncthreads();
   }
-  MARK(2);
-  multiplier.multiply();
-  MARK(3);
-  __syncthreads();
-  MARK(4);
 
-  const int i = threadIdx.x, column = first_tile * tile_rows + i;
-  if (i >= tiles * tile_rows || column >= items->matrix.rows) return;
+  multiplier.multiply();
+  __syncthreads();
+
+  if (!has_output) return;
   const float factor = input.norm_factor();
-  const auto result = [&](int part) {
-    const float* bias = items[part].bias_of(expert);
-    return multiplier.result(multiplier.shares_of(part, i)) * factor + (bias ? bias[column] : 0);
-  };
-  product.hidden.row(row)[choice * stack.rows + column] =
-      activate(product.activation, result(0), result(layout.parts - 1));
-  MARK_END(5);
+  *result = activate(product.activation, multiplier.result(shares[0]) * factor + biases[0],
+                     multiplier.result(shares[1]) * factor + biases[1]);
 }
 
 /// The chosen experts' matrices, and then the shared one's, each with an input of its own.
@@ -123,7 +119,7 @@ __global__ void __launch_bounds__(threads, 2)
   const ChosenExperts parts{product, choices.experts, first_tile};
   Multiplier multiplier(layout, parts, tiles, shared);
   choices.find(product.routing, stack.count, row, true);
-  multiplier.start();
+  multiplier.start(RingShape::most_stages);
   const InputNorm none;
   const Input input(layout, none, 1, shared);
 
@@ -151,14 +147,10 @@ __global__ void __launch_bounds__(threads, 2)
                return InputRun{hidden + part * stack.columns + column,
                                parts.matrix(part).columns - column};
              });
-  MARK(1);
   __syncthreads();
-  MARK(2);
   multiplier.multiply();
-  MARK(3);
 
   __syncthreads();
-  MARK(4);
 
 #pragma unroll 1
   for (int i = threadIdx.x / team; i < tiles * tile_rows; added = added_at(i += teams)) {
@@ -178,7 +170,6 @@ __global__ void __launch_bounds__(threads, 2)
     if (threadIdx.x % team == 0 && i < width)
       product.output.row(row)[first + i] = sum * product.residual.factor + added;
   }
-  MARK_END(5);
 }
 
 int largest_block(std::initializer_list<Projection> projections) {
@@ -199,8 +190,8 @@ Launch launch_of(const StreamedHidden& product, const Hardware& hardware) {
   const Layout layout(
       {.parts = product.arguments,
        .tiles = tiles_to_fill(hardware, product.rows,
-                              stack.region().bytes * product.routing.used * product.arguments,
-                              most_tiles, blocks_with),
+                              stack.bytes() * product.routing.used * product.arguments, most_tiles,
+                              blocks_with),
        .blocks = stack.blocks(),
        .last_blocks = stack.blocks(),
        .input_blocks = stack.blocks(),
@@ -221,7 +212,7 @@ Launch launch_of(const StreamedMix& product, const Hardware& hardware) {
   const int last_blocks = (has_shared ? product.shared.matrix : stack).blocks();
   const auto blocks_with = [&](int tiles) { return divide_up(stack.tiles(), tiles); };
   const Layout layout({.parts = parts,
-                       .tiles = tiles_to_fill(hardware, product.rows, stack.region().bytes * parts,
+                       .tiles = tiles_to_fill(hardware, product.rows, stack.bytes() * parts,
                                               std::max(128 / parts, 1), blocks_with),
                        .blocks = stack.blocks(),
                        .last_blocks = last_blocks,

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(threads, 2)
   const Matrix& shape = items->matrix;
   const int tiles = min(layout.tiles, shape.tiles() - first_tile), member = 0;
   Multiplier multiplier(layout, SideBySide{items, member, first_tile}, tiles, shared);
-  multiplier.start();
+  multiplier.start(early_requests);
   const Input input(layout, product.norm, shape.columns, shared);
   const int column = first_tile * tile_rows + threadIdx.x;
   const bool has_output = threadIdx.x < tiles * tile_rows && column < shape.rows;
@@ -40,13 +40,9 @@ __global__ void __launch_bounds__(threads, 2)
   take_turn();
   const float residual = has_output && projections.residual.rows.data ? *residuals : 0;
   input.load_row(x, shape.columns);
-  MARK(1);
   __syncthreads();
-  MARK(2);
   multiplier.multiply();
-  MARK(3);
   __syncthreads();
-  MARK(4);
   if (has_output) {
     const float factor = input.norm_factor();
     float value = multiplier.result(shares[0]) * factor + biases[0];
@@ -55,7 +51,6 @@ __global__ void __launch_bounds__(threads, 2)
                        multiplier.result(shares[1]) * factor + biases[1]);
     *result = value * projections.residual.factor + residual;
   }
-  MARK_END(5);
 }
 
 }  // namespace
@@ -71,8 +66,7 @@ Launch launch_of(const StreamedProduct& product, const Hardware& hardware) {
   const int blocks = projections.items[0].matrix.blocks();
   const Layout layout(
       {.parts = projections.activated ? projections.count : 1,
-       .tiles = tiles_to_fill(hardware, product.rows, bytes_of(projections.regions()), most_tiles,
-                              blocks_with),
+       .tiles = tiles_to_fill(hardware, product.rows, projections.bytes(), most_tiles, blocks_with),
        .blocks = blocks,
        .last_blocks = blocks,
        .input_blocks = blocks,
@@ -82,7 +76,7 @@ Launch launch_of(const StreamedProduct& product, const Hardware& hardware) {
   Launch launch =
       make_launch("linear, streamed", streamed_product, Task<StreamedProduct>{product, layout},
                   dim3(product.rows, blocks_with(layout.tiles)), threads, layout.bytes);
-  launch.weights = projections.regions();
+  launch.weight_bytes = projections.bytes();
 
   return launch;
 }

@@ -85,7 +85,7 @@ inline constexpr int greatest_height = 128;
 template <int height>
 using TiledWeights = std::conditional_t<height == 128, RegisterWeights, RingWeights>;
 
-/// A ring of quarters of the input in shared memory, which the block's first thread fills.
+/// A ring of quarters of the input in shared memory, which the warps take turns to fill.
 template <int height, int stages>
 class InputRing {
  public:
@@ -93,16 +93,17 @@ class InputRing {
     PhaseBarrier filled[stages], emptied[stages];
   };
 
+  /// The caller synchronizes.
   __device__ __forceinline__ InputRing(std::byte* memory, Barriers& barriers, const Staged& x,
                                        const RowGroup& rows, int first_block, int blocks)
       : memory_(memory),
         barriers_(barriers),
-        source_(x.data + (int64_t{first_block} * 4 * x.rows + rows.first) * 64),
-        source_stride_(x.rows * 64),
+        source_(reinterpret_cast<const std::byte*>(
+            x.data + (int64_t{first_block} * 4 * x.rows + rows.first) * 64)),
+        source_stride_(x.rows * staged_row_bytes),
         bytes_(round_up(rows.count, 8) * staged_row_bytes),
-        quarters_(blocks * 4) {}
-
-  static __device__ __forceinline__ void initialize(Barriers& barriers) {
+        quarters_(blocks * 4),
+        warp_(uniform_warp_index()) {
     if (threadIdx.x >= stages) return;
     barriers.filled[threadIdx.x].initialize(1);
     barriers.emptied[threadIdx.x].initialize(tiled_warps);
@@ -110,10 +111,7 @@ class InputRing {
   }
 
   __device__ __forceinline__ void start() {
-    if (threadIdx.x == 0) {
-      for (int quarter = 0; quarter < min(stages, quarters_); ++quarter) fill(quarter);
-    }
-    __syncwarp();
+    if (warp_ < min(stages, quarters_)) fill(warp_);
   }
 
   __device__ __forceinline__ uint64_t acquire(unsigned quarter) {
@@ -121,15 +119,14 @@ class InputRing {
     return describe_rows(stage(quarter));
   }
 
-  /// Refills lag behind, so that the first warp seldom has to wait for the others.
+  /// Refills lag behind, so that a warp seldom has to wait for the others.
   __device__ __forceinline__ void release(unsigned quarter) {
-    constexpr int lag = 2;
-    if (lane_index() == 0) barriers_.emptied[quarter % stages].arrive();
-    if (threadIdx.x == 0 && quarter >= lag && quarter - lag + stages < quarters_) {
-      barriers_.emptied[(quarter - lag) % stages].wait((quarter - lag) / stages);
-      fill(quarter - lag + stages);
-    }
-    __syncwarp();
+    constexpr int lag = stages / 4;
+    if (is_elected()) barriers_.emptied[quarter % stages].arrive();
+    if (quarter * 5 % tiled_warps != warp_ || quarter < lag || quarter - lag + stages >= quarters_)
+      return;
+    barriers_.emptied[(quarter - lag) % stages].wait((quarter - lag) / stages);
+    fill(quarter - lag + stages);
   }
 
  private:
@@ -138,6 +135,7 @@ class InputRing {
   }
 
   __device__ __forceinline__ void fill(unsigned quarter) {
+    if (!is_elected()) return;
     barriers_.filled[quarter % stages].arrive_and_expect(bytes_);
     barriers_.filled[quarter % stages].copy(stage(quarter),
                                             source_ + int64_t{source_stride_} * quarter, bytes_);
@@ -145,13 +143,13 @@ class InputRing {
 
   std::byte* memory_;
   Barriers& barriers_;
-  const uint16_t* source_;
-  int source_stride_, bytes_, quarters_;
+  const std::byte* source_;
+  int source_stride_, bytes_, quarters_, warp_;
 };
 
 template <int height>
 __device__ __forceinline__ void multiply_quarter(float (&sums)[height / 2], Quarter& quarter,
-                                                 uint64_t inputs, int rows) {
+                                                 uint64_t inputs) {
   const auto for_steps = [&](auto multiply) {
     pin(sums);
     begin_products();
@@ -163,9 +161,9 @@ __device__ __forceinline__ void multiply_quarter(float (&sums)[height / 2], Quar
   pin(quarter);
   if constexpr (height == 16) {
     for_steps([&](const auto& a, uint64_t b) { multiply_16(sums, a, b); });
-  } else if (height == 64 || rows <= 64) {
+  } else if constexpr (height == 64) {
     for_steps([&](const auto& a, uint64_t b) { multiply_64(sums, a, b); });
-  } else if constexpr (height == 128) {
+  } else {
     for_steps([&](const auto& a, uint64_t b) { multiply_128(sums, a, b); });
   }
 }
@@ -192,8 +190,6 @@ class InputRing {
         bytes_(round_up(rows.count, 8) * staged_row_bytes),
         quarters_(blocks * 4) {}
 
-  static __device__ __forceinline__ void initialize(Barriers&) {}
-
   __device__ __forceinline__ void start() {
 #pragma unroll 1
     for (int quarter = 0; quarter < stages - 1; ++quarter) fill(quarter);
@@ -202,7 +198,7 @@ class InputRing {
   __device__ __forceinline__ const std::byte* acquire(unsigned quarter) {
     wait_for_copies<stages - 2>();
     // Warps whose matrices differ in encoding come here from different loops.
-    asm volatile("barrier.sync 1, %0;" ::"n"(tiled_threads) : "memory");
+    meet<tiled_threads>();
     fill(quarter + stages - 1);
     return stage(quarter);
   }
@@ -231,7 +227,7 @@ class InputRing {
 
 template <int height>
 __device__ __forceinline__ void multiply_quarter(float (&sums)[height / 2], Quarter& quarter,
-                                                 const std::byte* inputs, int) {
+                                                 const std::byte* inputs) {
   const int row = lane_index() % 8;
 #pragma unroll
   for (int step = 0; step < 4; step += 2) {

@@ -11,10 +11,11 @@
 namespace myna::cuda {
 namespace {
 
-constexpr int stages_for(int height) { return height == 16 ? 8 : 6; }
+MYNA_ANYWHERE constexpr int stages_for(int height) { return height == 16 ? 8 : 4; }
 
 struct TiledTask {
   TiledProduct product;
+
   RingShape ring;  ///< For the lower heights, which are bound by reading the weights.
 };
 
@@ -35,6 +36,11 @@ MYNA_ANYWHERE int blocks_across(const Projections& projections, int output) {
 
 /// The padding spreads the lanes that write a column over the banks.
 constexpr int result_stride = tile_width + 4;
+
+/// The results take the place of the inputs, but not of the weights: a ring's barriers must stay.
+MYNA_ANYWHERE constexpr int staging_bytes(int height) {
+  return height * std::max(stages_for(height) * staged_row_bytes, result_stride * 4);
+}
 
 __device__ __forceinline__ void write_results(const Projections& projections, int output,
                                               const RowGroup& rows, int first,
@@ -115,27 +121,24 @@ __device__ __forceinline__ void multiply_tile(const TiledTask& task) {
   const int blocks = (blockIdx.z + 1) * matrix.blocks() / gridDim.z - first_block;
   std::byte* memory = align_for_swizzle(shared);
   TiledWeights<height> weights(
-      task.ring, memory + stages * height * staged_row_bytes + warp * task.ring.warp_bytes(),
-      encoding, matrix.tile(rows.expert, tile) + first_block * encoding.block_bytes, blocks);
+      task.ring, memory + staging_bytes(height) + warp * task.ring.warp_bytes(), encoding,
+      matrix.tile(rows.expert, tile) + first_block * encoding.block_bytes, blocks);
   Ring ring(memory, barriers, product.x, rows, first_block, blocks);
-  Ring::initialize(barriers);
   __syncthreads();
 
   take_turn();
   ring.start();
   float sums[height / 2] = {};
-  MARK(1);
   with_encoding(encoding, [&](auto kind, const Encoding& known) {
 #pragma unroll 1
     for (int block = 0; block < blocks; ++block) {
       weights.template read<decltype(kind)::codes>(
           known, blocks - block - 1, exchanges[warp], [&](int index, Quarter& quarter) {
-            multiply_quarter<height>(sums, quarter, ring.acquire(block * 4 + index), rows.count);
+            multiply_quarter<height>(sums, quarter, ring.acquire(block * 4 + index));
             ring.release(block * 4 + index);
           });
     }
   });
-  MARK(2);
 
   __syncthreads();
   auto* results = reinterpret_cast<float*>(memory);
@@ -146,12 +149,9 @@ __device__ __forceinline__ void multiply_tile(const TiledTask& task) {
     own[(i / 4 * 8 + i % 2) * result_stride + i % 4 / 2 * 8] = sums[i] * correction;
   }
   gridDim.z > 1 ? synchronize_cluster() : __syncthreads();
-  MARK(3);
   write_results(projections, output, rows, first, results);
-  MARK(4);
   // No block may leave while another still reads its memory.
   if (gridDim.z > 1) synchronize_cluster();
-  MARK_END(5);
 }
 
 template <int height, int stages>
@@ -163,19 +163,21 @@ __global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
 template <int height>
 Launch launch_with_height(const TiledProduct& product, dim3 grid, const Hardware& hardware) {
   constexpr int stages = stages_for(height), alignment = 1024;
-  constexpr int input_bytes = stages * height * staged_row_bytes + alignment;
+  constexpr int input_bytes = staging_bytes(height) + alignment;
   constexpr int fixed_bytes = tiled_warps * sizeof(ScaleExchange) + 1536;
-  const int room =
-      hardware.shared_bytes / (height == 16 ? tuning("SHARE", 3) : 2) - fixed_bytes - input_bytes;
+  const int room = hardware.shared_bytes / (height == 16 ? 3 : 2) - fixed_bytes - input_bytes;
   TiledTask task{product};
   if (height < 128 && hardware.has_warpgroups) {
     task.ring = RingShape(hardware, product.projections.largest_block(),
                           divide_up(product.projections.items[0].matrix.blocks(), grid.z),
                           room / tiled_warps);
   }
-  return make_launch(product.groups ? "experts, tiled" : "linear, tiled",
-                     tiled_product<height, stages>, task, grid, tiled_threads,
-                     input_bytes + tiled_warps * task.ring.warp_bytes());
+  Launch launch = make_launch(product.groups ? "experts, tiled" : "linear, tiled",
+                              tiled_product<height, stages>, task, grid, tiled_threads,
+                              input_bytes + tiled_warps * task.ring.warp_bytes());
+  launch.cluster = dim3(1, 1, grid.z);
+  if (!product.groups) launch.weight_bytes = product.projections.bytes();
+  return launch;
 }
 
 }  // namespace
@@ -194,19 +196,13 @@ Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
     grid = dim3(divide_up(product.rows, height), across);
     const int most_splits =
         std::min(hardware.has_warpgroups ? 8 : 1, projections.items[0].matrix.blocks());
-    const int room = tuning("FILL", 200) * hardware.multiprocessors / 100;
-    while (static_cast<int>(grid.z) * 2 <= most_splits &&
-           static_cast<int>(grid.x * grid.y * grid.z) * 2 <= room) {
-      grid.z *= 2;
-    }
+    // A cluster must fit within one group of multiprocessors, so some places always stay empty.
+    const int room = (height == 16 ? 250 : 150) * hardware.multiprocessors / 100;
+    grid.z = std::clamp(room / static_cast<int>(grid.x * grid.y), 1, most_splits);
   }
-  Launch launch = height == 16   ? launch_with_height<16>(product, grid, hardware)
-                  : height == 64 ? launch_with_height<64>(product, grid, hardware)
-                                 : launch_with_height<128>(product, grid, hardware);
-  launch.cluster_depth = static_cast<int>(grid.z);
-  if (!product.groups) launch.weights = projections.regions();
-
-  return launch;
+  return height == 16   ? launch_with_height<16>(product, grid, hardware)
+         : height == 64 ? launch_with_height<64>(product, grid, hardware)
+                        : launch_with_height<128>(product, grid, hardware);
 }
 
 }  // namespace myna::cuda
