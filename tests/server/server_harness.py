@@ -64,7 +64,9 @@ def parse_events(text):
 class Server:
     def __init__(self, command, log_path, variables=None, wait=True):
         self.log_path = log_path
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("LLAMA_")}
+        environment = {
+            k: v for k, v in os.environ.items() if not k.startswith(("LLAMA_", "MODEL_ENDPOINT"))
+        }
         with open(log_path, "w") as log:
             self.process = subprocess.Popen(
                 [*map(str, command), "--port", "0", "-t", "1"],

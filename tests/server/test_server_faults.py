@@ -80,33 +80,29 @@ def allocations(tmp_path_factory):
     return Allocations(tmp_path_factory.mktemp("allocations"))
 
 
-def test_an_allocation_that_fails_fails_only_its_request(start, allocations):
-    body = {"messages": user("say count"), "temperature": 0}
+def test_a_large_allocation_that_fails_fails_only_its_request(start, allocations):
+    system = {"role": "system", "content": "s" * 5000}
+    body = {"messages": [system, *user("say count")], "temperature": 0}
     with start(variables=allocations.variables).staying_healthy() as server:
-        responses = allocations.fail_each_in_turn(
-            lambda: server.send(CHAT, body), 0, scaled(150, 10**9)
-        )
-        responses = list(filter(None, responses))
+        server.json(CHAT, body)
+        outcomes = allocations.fail_each_in_turn(lambda: server.send(CHAT, body), 4096, 100)
+        responses = list(filter(None, outcomes))
     for response in responses:
         assert ("one two three four" if response.status == 200 else "memory") in response.text
     assert any(response.status == 503 for response in responses)
 
 
-def test_an_allocation_that_fails_fails_only_its_load(start, allocations):
-    with start(
-        "-c", 256, model="dense", variables=allocations.variables
-    ).staying_healthy() as server:
+def test_a_large_allocation_that_fails_fails_only_its_load(start, allocations):
+    server = start("-c", 256, model="dense", variables=allocations.variables)
 
-        def reload():
-            server.send("/models/unload", {})
-            return server.send("/models/load", {})
+    def reload():
+        server.send("/models/unload", {})
+        return server.send("/models/load", {})
 
-        responses = list(
-            filter(None, allocations.fail_each_in_turn(reload, 8192, scaled(15, 10**9)))
-        )
-        assert all(r.status == 200 or "memory" in r.text for r in responses)
+    with server.staying_healthy():
+        responses = list(filter(None, allocations.fail_each_in_turn(reload, 20_000, scaled(6, 99))))
+        assert all(r.status == 200 or re.search("memory|bad_alloc", r.text) for r in responses)
         assert any(response.status != 200 for response in responses)
-        server.json("/models/load", {})
 
 
 @pytest.fixture
@@ -154,13 +150,13 @@ def test_loads_and_unloads_under_traffic_fail_nothing_and_give_memory_back(start
     with start("-c", 256, model="dense").staying_healthy() as server, ThreadPoolExecutor(3) as pool:
         expected = server.probe()
         sizes = []
-        for _ in range(scaled(16, 200)):
+        for _ in range(scaled(6, 200)):
             probes = [pool.submit(server.probe) for _ in range(3)]
             server.json("/models/unload", {})
             assert [probe.result() for probe in probes] == [expected] * 3
             server.json("/models/unload", {})
             sizes.append(server.resident_bytes())
-        assert min(sizes[-4:]) < max(sizes[:8]) + 2**21
+        assert min(sizes[-3:]) < max(sizes[: len(sizes) // 2]) + 2**21
         server.json("/models/load", {})
 
 

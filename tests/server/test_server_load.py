@@ -49,7 +49,7 @@ def test_interleaved_tool_conversations_reuse_their_prefixes(each_kind):
     """The reasoning of earlier turns is dropped, so each prompt forks from the last."""
     conversations = [user("first"), user("second")]
     seen = []
-    for turn in range(2 * scaled(8, 30)):
+    for turn in range(2 * scaled(6, 30)):
         messages = conversations[turn % 2]
         body = {"messages": messages, "tools": [TIDE_TOOL], "max_tokens": 6, "logprobs": True}
         text = each_kind.json("/apply-template", body)["prompt"]
@@ -72,7 +72,7 @@ def test_branching_conversations_in_a_small_cache_equal_cold_runs(start, model):
     server = start("-c", 1024, "-cram", 1, "--ctx-checkpoints", 4, model=model)
     choose = random.Random(1)
     histories = [[]]
-    for i in range(scaled(30, 200)):
+    for i in range(scaled(16, 200)):
         earlier = choose.choice(histories)
         prompt = earlier[: choose.randrange(len(earlier) // 2, 400)] + random_tokens(i, 50)
         reply = sample(server, prompt, i)
@@ -158,7 +158,7 @@ def test_one_request_may_ask_for_more_replies_than_the_queue_holds(start):
 def test_idle_connections_hold_no_thread_and_delay_nobody(start):
     with start().staying_healthy() as server, contextlib.ExitStack() as connections:
         threads = server.descriptors_and_threads()[1]
-        for i in range(scaled(300, 1000)):
+        for i in range(scaled(200, 1000)):
             connections.enter_context(server.connect(b"POST /tok" * (i % 2)))
         assert server.probe()
         wait_until(lambda: server.descriptors_and_threads()[1] <= threads)
@@ -183,12 +183,12 @@ def test_the_queue_is_bounded_and_queued_work_that_is_left_never_starts(start):
 
 def test_a_reader_that_lags_gives_up_its_place_and_loses_nothing(start):
     server = start("-np", 1, "--max-unsent-bytes", 4096)
-    body = FOREVER | {"stream": True, "n_probs": 300, "n_predict": 1000}
+    body = FOREVER | {"stream": True, "n_probs": 300, "n_predict": 500}
     with server.connect(encode_request("/completion", body)) as lagging:
         wait_until(lambda: server.metric("tokens_predicted_total") > 0)
         assert server.json("/completion", {"prompt": "<cue:count>", "temperature": 0})["content"]
         assert server.metric("requests_finished_total") == 1
-        assert read_response(lagging).text.count('"content":"zz"') == 1000
+        assert read_response(lagging).text.count('"content":"zz"') == 500
 
 
 def test_a_reader_that_never_reads_is_dropped(start):

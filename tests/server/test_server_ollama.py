@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import jsonschema
 import ollama
 import pytest
+from mock_hub import REPOSITORY, MockHub
 from server_harness import PATIENCE, TIDE_CALLS, TIDE_SCHEMA, TIDE_TOOL, user, wait_until
 from server_models import PIECES, TEMPLATE
 
@@ -87,3 +88,27 @@ def test_a_model_stays_for_as_long_as_keep_alive_says(start):
         assert client.generate("any", "hi", keep_alive=keep_alive).done
         wait_until(lambda: not client.ps().models)
     assert "keep_alive" in server.json("/api/chat", {"keep_alive": "soon"}, 400)["error"]
+
+
+def test_a_pulled_model_is_offered_also_after_a_restart(start, models, tmp_path):
+    hub = MockHub({file.name: file.read_bytes() for file in (models / "scripted").iterdir()})
+    variables = {
+        "HF_ENDPOINT": hub.url,
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": "0",
+    }
+    name = f"hf.co/{REPOSITORY}"
+    try:
+        client = ollama.Client(start(model=None, variables=variables).url)
+        assert client.list().models == []
+        *steps, last = client.pull(name, stream=True)
+        assert last.status == "success" and steps[-1].completed == steps[-1].total > 0
+        assert [model.model for model in client.list().models] == [name]
+        for refused in ["llama3", str(models / "dense")]:
+            with pytest.raises(ollama.ResponseError, match="not found"):
+                client.pull(refused)
+    finally:
+        hub.stop()
+    for served in [client, ollama.Client(start(model=None, variables=variables).url)]:
+        reply = served.chat(name, user("say count"), options={"temperature": 0})
+        assert reply.message.content == "one two three four"

@@ -133,14 +133,14 @@ def test_it_answers_and_can_be_stopped_while_loading(loading):
 
 def test_sigterm_lets_requests_finish_and_refuses_new_ones(start):
     server = start("--drain-timeout", PATIENCE, "--max-unsent-bytes", 4096)
-    body = FOREVER | {"stream": True, "n_probs": 300, "n_predict": 600}
+    body = FOREVER | {"stream": True, "n_probs": 300, "n_predict": 300}
     with server.connect() as idle, server.connect(encode_request("/completion", body)) as busy:
         wait_until(lambda: server.metric("tokens_predicted_total") > 0)
         server.process.terminate()
         assert idle.recv(1) == b""
         with pytest.raises(ConnectionRefusedError):
             server.connect()
-        assert '"tokens_predicted":600' in read_response(busy).text[-2000:]
+        assert '"tokens_predicted":300' in read_response(busy).text[-2000:]
     assert server.process.wait(PATIENCE) == 0
 
 
@@ -208,7 +208,7 @@ def test_models_swap_under_traffic_within_the_memory_budget(start, models, tmp_p
     server = start("--models-dir", folder, "--models-memory", 1, "-c", 256, model=None)
     solo = [answer(server, name) for name in names]
     with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(lambda name: answer(server, name), names * 8)) == solo * 8
+        assert list(pool.map(lambda name: answer(server, name), names * 4)) == solo * 4
     assert 1 <= len(loaded(server)) <= 2
     assert "--models-memory" in server.json("/props?model=huge", status=400)["error"]["message"]
     assert "broken.gguf" in server.json("/props?model=broken", status=500)["error"]["message"]

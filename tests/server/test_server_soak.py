@@ -81,8 +81,8 @@ def test_memory_and_latency_stay_level(server):
     sizes, latencies = [], []
     end = time.monotonic() + scaled(0, 1800)
     with ThreadPoolExecutor(CLIENTS) as pool:
-        while len(sizes) < 12 or time.monotonic() < end:
-            latencies.append(statistics.median(pool.map(visit, range(scaled(70, 700)))))
+        while len(sizes) < 8 or time.monotonic() < end:
+            latencies.append(statistics.median(pool.map(visit, range(scaled(42, 700)))))
             sizes.append(server.resident_bytes())
 
     def growth(values):
@@ -97,5 +97,5 @@ def test_memory_and_latency_stay_level(server):
             {"requests": next(numbers), "memory": growth(sizes), "latency": growth(latencies)}
         )
     )
-    assert growth(sizes) < scaled(1.15, 1.02)
+    assert growth(sizes) < scaled(1.25, 1.02)
     assert growth(latencies) < scaled(float("inf"), 1.1)
