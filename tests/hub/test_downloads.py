@@ -99,6 +99,9 @@ def test_a_folder_gets_only_what_the_model_needs_and_only_once(user, hub):
     assert contents(folder) == {name: FOLDER[name] for name in needed}
     assert "model.safetensors: 0.0 of 0.0 MB" in user.messages
     assert user.pull() == folder and len(hub.downloads()) == 3
+    hub.requests.clear()
+    assert str(folder) in user.start("info", REPOSITORY).communicate()[1]
+    assert not hub.requests
 
 
 def test_shards_are_those_of_the_index(user, hub):
