@@ -205,9 +205,10 @@ class AttentionStage {
       const HeadPage stored =
           keys_.keys(sequence, page, tile.cache_head, rows.first, rows.end, workspace.page);
       machine_.kernels.page_product({workspace.queries, key_size_, queries, stored.data,
-                                     stored.is_f16, stored.stride, key_size_, page_tokens,
-                                     workspace.scores + (page * page_tokens - start), score_stride,
-                                     true, values_.stored(sequence, page, tile.cache_head)});
+                                     stored.is_f16, stored.stride, stored.pane_stride, key_size_,
+                                     page_tokens, workspace.scores + (page * page_tokens - start),
+                                     score_stride, true,
+                                     values_.stored(sequence, page, tile.cache_head)});
     }
     for (int query = 0; query < queries; ++query) {
       partial.normalizers[query] =
@@ -221,8 +222,8 @@ class AttentionStage {
       const int later = page + segment_keys / page_tokens;
       machine_.kernels.page_product(
           {workspace.scores + (page * page_tokens + rows.first - start), score_stride, queries,
-           stored.data, stored.is_f16, stored.stride, rows.end - rows.first, value_size_,
-           partial.values, value_size_, page == first_page,
+           stored.data, stored.is_f16, stored.stride, stored.pane_stride, rows.end - rows.first,
+           value_size_, partial.values, value_size_, page == first_page,
            later * page_tokens < tile.keys.end ? keys_.stored(sequence, later, tile.cache_head)
                                                : nullptr});
     }

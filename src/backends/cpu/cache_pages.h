@@ -1,4 +1,5 @@
-// How the rows of a cache lie in its pages: by head, and for keys transposed, as [size][rows].
+// How the rows of a cache lie in its pages: by head, and for keys transposed in panes of 16 rows,
+// as [pane][size][16], so that writing one row touches few cache lines.
 #pragma once
 
 #include "backends/cpu/kernels.h"
@@ -11,6 +12,7 @@ struct HeadPage {
   const void* data;
   bool is_f16;
   int stride;
+  int pane_stride = pane_columns;
 };
 
 class CachePages {
@@ -24,7 +26,7 @@ class CachePages {
 
   /// The floats of scratch that `keys` and `values` may need.
   size_t scratch_floats() const { return static_cast<size_t>(cache_.size) * (page_tokens + 1); }
-  /// As [size][rows]. Only rows from `first` to `end` need be meaningful.
+  /// Transposed. Only rows from `first` to `end` need be meaningful.
   HeadPage keys(const SequenceStep& sequence, int page, int head, int first, int end,
                 float* scratch) const;
   /// As [rows][size], starting at row `first`.
@@ -36,6 +38,9 @@ class CachePages {
   }
 
  private:
+  /// A lone token's stores would wait for the pane's cache lines one after another.
+  void prefetch_pane(const SequenceStep& sequence, int row) const;
+
   const Cache& cache_;
   int index_;
   const HostState& state_;

@@ -6,9 +6,6 @@
 namespace myna::cpu {
 namespace {
 
-// Tokens that share a cache line of transposed keys should go to one thread.
-constexpr int longest_row_range = 32;
-
 std::string chain_name(const Graph& graph, const StageOutline& outline) {
   std::string name;
   for (const Buffer write : outline.writes) {
@@ -27,12 +24,14 @@ Stage make_chain_stage(const StageContext& context, const StageOutline& outline)
   for (const Buffer write : outline.writes) steps.push_back(make_row_step(context, write));
   const auto run = [steps, rows = outline.rows, &pool = context.machine.pool,
                     &frame = context.frame] {
-    pool.for_ranges(row_count(*frame.batch, rows), longest_row_range,
-                    [&](int begin, int end, int thread) {
-                      for (int row = begin; row < end; ++row) {
-                        for (const RowStep& step : steps) step.run(row, thread);
-                      }
-                    });
+    const int count = row_count(*frame.batch, rows);
+    // Tokens that share a pane of transposed keys should go to one thread.
+    const int unit = std::clamp(count / pool.size(), 1, pane_columns);
+    pool.for_each(static_cast<int>(divide_up(count, unit)), [&](int item, int thread) {
+      for (int row = item * unit; row < std::min((item + 1) * unit, count); ++row) {
+        for (const RowStep& step : steps) step.run(row, thread);
+      }
+    });
     for (const RowStep& step : steps) {
       if (!step.finish) continue;
       pool.for_each(static_cast<int>(frame.batch->sequences.size()),

@@ -85,6 +85,9 @@ struct MapTask {
   int64_t columns;
 };
 
+/// The right side of a page product is addressed in panes of this many columns.
+inline constexpr int pane_columns = 16;
+
 /// Adds to (or for `overwrite`, sets) out[r][c] the sum over i < depth of left[r][i] * right[i][c].
 /// Both halves of attention are such products, with a page of the cache on the right.
 struct PageProduct {
@@ -94,6 +97,7 @@ struct PageProduct {
   const void* right;
   bool right_is_f16;
   int right_stride;
+  int pane_stride;
   int depth;
   int columns;
   float* out;

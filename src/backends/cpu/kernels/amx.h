@@ -11,7 +11,7 @@ namespace myna::cpu::MYNA_ISA::amx {
 /// weights. Releasing them spares the system 8 KB at every switch of threads.
 class Tiles {
  public:
-  MYNA_INLINE Tiles(int inputs, int input_bytes) {
+  MYNA_INLINE explicit Tiles(int inputs) {
     struct alignas(64) {
       uint8_t palette = 1;
       uint8_t reserved[15] = {};
@@ -19,8 +19,8 @@ class Tiles {
       uint8_t rows[16] = {};
     } shapes;
     for (int tile = 0; tile < 8; ++tile) {
-      shapes.rows[tile] = tile < 6 ? inputs : input_bytes / 4;
-      shapes.bytes[tile] = tile == 4 || tile == 5 ? input_bytes : 64;
+      shapes.rows[tile] = tile < 6 ? inputs : 16;
+      shapes.bytes[tile] = 64;
     }
     asm volatile("ldtilecfg %0" : : "m"(shapes));
   }
@@ -37,14 +37,6 @@ MYNA_INLINE void load(const void* from, ptrdiff_t stride) {
 template <int Tile>
 MYNA_INLINE void store(void* to, ptrdiff_t stride) {
   asm volatile("tilestored %%tmm%c2, (%0,%1)" : : "r"(to), "r"(stride), "i"(Tile) : "memory");
-}
-
-/// Sums = signed bytes of Inputs times unsigned bytes of Weights.
-template <int Sums, int Inputs, int Weights>
-MYNA_INLINE void multiply_bytes() {
-  asm volatile("tilezero %%tmm%c0\n\ttdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0"
-               :
-               : "i"(Sums), "i"(Inputs), "i"(Weights));
 }
 
 template <int Sums, int Inputs, int Weights>

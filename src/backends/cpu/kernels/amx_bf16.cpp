@@ -1,6 +1,7 @@
 // Products with BF16 weights on AMX, whose tiles are loaded straight from the strips. An activation
 // is split into two BF16 parts that together keep 16 bits of it. Every batch size comes this way,
-// because AMX adds in an order of its own.
+// because AMX adds in an order of its own. Quantized weights gain nothing from AMX: storing the
+// tiles after every group of 32, to scale them, costs what the products save.
 #include "backends/cpu/kernels/amx.h"
 #include "backends/cpu/kernels/matrix_loops.h"
 #include "backends/cpu/kernels/routines.h"
@@ -44,6 +45,10 @@ MYNA_INLINE void for_sum_tiles(Work&& work) {
 void add_bf16_tiles(const MatrixTask& task, int first_strip, size_t offset, const SplitTile* x,
                     int tiles, float* sums, bool from_memory) {
   const size_t strip_bytes = task.layout->strip_bytes;
+  const std::byte* strips[4];
+  for (int i = 0; i < 4; ++i) {
+    strips[i] = task.strips + least(first_strip + i, task.strip_count - 1) * strip_bytes;
+  }
   const ptrdiff_t stride = task.sums_stride * ptrdiff_t{sizeof(float)};
   for_sum_tiles([&](auto i) { amx::load<i.value>(sums + i.value * strip_rows, stride); });
   for (int tile = 0; tile < tiles; ++tile, offset += bf16_tile_bytes) {
@@ -51,13 +56,11 @@ void add_bf16_tiles(const MatrixTask& task, int first_strip, size_t offset, cons
     amx::load<5>(x[tile][1], cache_line);
     const size_t ahead =
         tile + 2 < tiles ? 2 * bf16_tile_bytes : 4 * strip_bytes - (tiles - 2) * bf16_tile_bytes;
+    for (int line = 0; from_memory && line < bf16_tile_bytes; line += cache_line) {
+      for (const std::byte* strip : strips) __builtin_prefetch(strip + offset + ahead + line);
+    }
     for_sum_tiles([&](auto i) {
-      const std::byte* weights =
-          task.strips + least(first_strip + i.value, task.strip_count - 1) * strip_bytes + offset;
-      for (int line = 0; from_memory && line < bf16_tile_bytes; line += cache_line) {
-        __builtin_prefetch(weights + ahead + line);
-      }
-      amx::load<6 + i.value % 2>(weights, strip_step_bytes);
+      amx::load<6 + i.value % 2>(strips[i.value] + offset, strip_step_bytes);
       amx::add_bf16_product<i.value, 4, 6 + i.value % 2>();
       amx::add_bf16_product<i.value, 5, 6 + i.value % 2>();
     });
@@ -69,7 +72,7 @@ void multiply_bf16_on_amx(const MatrixTask& task) {
   auto* split = reinterpret_cast<SplitTile*>(task.panel);
   for (int input = 0; input < task.input_count; input += split_inputs) {
     const int count = least(split_inputs, task.input_count - input);
-    const amx::Tiles shaped(count, cache_line);
+    const amx::Tiles shaped(count);
     for (int column = 0; column < task.layout->columns; column += split_columns) {
       const int tiles = least(split_columns, task.layout->columns - column) / bf16_tile_columns;
       split_activations(task.inputs + input, count, column, tiles, split);

@@ -1,5 +1,4 @@
 // Products of quantized weights and 8-bit activations, for every integer format.
-#include "backends/cpu/kernels/amx_integers.h"
 #include "backends/cpu/kernels/block_scales.h"
 #include "backends/cpu/kernels/integer_sums.h"
 #include "backends/cpu/kernels/routines.h"
@@ -35,7 +34,8 @@ struct IntegerWeights {
   using Panel =
       IntegerPanel<Summing<multiplies_unsigned_bytes ? 8 : Streamed::bits, Group, Offsets>>;
   static constexpr int stream_columns = block_columns;
-  static constexpr int most_streamed_inputs = 12;
+  /// Below this, a panel's arithmetic is too short to hide the reading of the next one.
+  static constexpr int most_streamed_inputs = 24;
   static constexpr int run_bytes = plane_bytes(Bits, run_steps);
   static constexpr uint32_t signed_bytes =
       Streamed::bits == 8 && !multiplies_unsigned_bytes ? 0x80808080 : 0;
@@ -76,12 +76,16 @@ struct IntegerWeights {
       if (vector == 0 && step == 0) prefetch.fetch(run);
       return decode(codes + run * run_bytes + vector * sizeof(Words), step, codebook);
     };
-    in_tiles<strip_vectors == 4 ? 2 : 4>(
-        task.input_count, [&](auto size, int input) __attribute__((always_inline)) {
-          add_runs<Streamed, strip_vectors, size.value>(
-              layout, read, scales, offsets, task.inputs + input, first / run_columns, runs,
-              sums + input * task.sums_stride, task.sums_stride);
-        });
+    const auto add_inputs = [&](auto size, int input) __attribute__((always_inline)) {
+      add_runs<Streamed, strip_vectors, size.value>(
+          layout, read, scales, offsets, task.inputs + input, first / run_columns, runs,
+          sums + input * task.sums_stride, task.sums_stride);
+    };
+    int input = 0;
+    if constexpr (strip_vectors == 1) {
+      for (; input + 8 <= task.input_count; input += 8) add_inputs(Count<8>{}, input);
+    }
+    in_tiles<strip_vectors == 4 ? 2 : 4>(task.input_count, add_inputs, input);
   }
 
   static void unpack(const MatrixLayout& layout, const std::byte* block, int count, int strip,
@@ -109,18 +113,6 @@ struct IntegerWeights {
   }
 };
 
-template <class Weights>
-void multiply_integers(const MatrixTask& task) {
-#if defined(__AVX512VNNI__)
-  using Amx = AmxPanel<typename Weights::Panel>;
-  if (task.layout->uses_amx && task.input_count > Weights::most_streamed_inputs) {
-    const amx::Tiles shaped(Amx::tile_inputs, Amx::group);
-    return multiply_by_panels<Weights, Amx>(task);
-  }
-#endif
-  multiply_matrix<Weights>(task);
-}
-
 struct IntegerKernel {
   int bits;
   int group;
@@ -132,7 +124,7 @@ struct IntegerKernel {
 template <int Bits, int Group, bool Offsets = false, bool Codebook = false>
 constexpr IntegerKernel integer_kernel = {
     Bits, Group, Offsets, Codebook,
-    multiply_integers<IntegerWeights<Bits, Group, Offsets, Codebook>>};
+    multiply_matrix<IntegerWeights<Bits, Group, Offsets, Codebook>>};
 
 constexpr IntegerKernel integer_kernels[] = {
     integer_kernel<8, 32>,

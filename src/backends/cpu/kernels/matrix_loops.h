@@ -60,8 +60,9 @@ struct PanelPrefetch {
 /// nearest cache, and every input passes over it in tiles that fill the registers. The inputs'
 /// columns for one panel stay in the second cache for the panels below it. `Weights` provides the
 /// type `Panel`, with `strips`, `columns`, `tile_inputs` and `add_tile<n>`, and `unpack`.
-template <class Weights, class Panel = typename Weights::Panel>
+template <class Weights>
 void multiply_by_panels(const MatrixTask& task) {
+  using Panel = typename Weights::Panel;
   static_assert(sizeof(Panel) <= panel_bytes_limit &&
                 Panel::strips * strip_rows <= panel_rows_limit);
   const MatrixLayout& layout = *task.layout;

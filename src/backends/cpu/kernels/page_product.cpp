@@ -12,25 +12,34 @@ constexpr int page_tile_rows = 6;
 MYNA_INLINE Floats load_stored(const float* from) { return load(from); }
 MYNA_INLINE Floats load_stored(const uint16_t* from) { return from_f16(load<Halves>(from)); }
 
+template <class Stored>
+MYNA_INLINE const Stored* first_of_column(const PageProduct& product, int column) {
+  return static_cast<const Stored*>(product.right) + column / pane_columns * product.pane_stride +
+         column % pane_columns;
+}
+
 template <class Stored, int Vectors, int Rows>
 __attribute__((noinline)) void add_page_tile(const PageProduct& product, int row, int column) {
   const float* left = product.left + row * product.left_stride;
-  const Stored* right = static_cast<const Stored*>(product.right) + column;
+  const Stored* right = first_of_column<Stored>(product, column);
   float* out = product.out + row * product.out_stride + column;
   const int left_stride = product.left_stride;
   const int right_stride = product.right_stride;
   // Without a page to fetch, the hints fall on memory that is being read anyway.
   const bool fetching = product.upcoming != nullptr && row == 0;
-  const auto* upcoming = fetching ? static_cast<const Stored*>(product.upcoming) + column : right;
+  const auto* upcoming = static_cast<const Stored*>(fetching ? product.upcoming : product.right) +
+                         column * product.depth;
+  const ptrdiff_t pane_stride = product.pane_stride;
 
   static constexpr float zeros[Vectors * lanes] = {};
   SumTile<Vectors, Rows> tile(product.overwrite ? zeros : out,
                               product.overwrite ? 0 : product.out_stride);
-  for (int i = 0; i < product.depth; ++i, right += right_stride, upcoming += right_stride) {
+  for (int i = 0; i < product.depth; ++i, right += right_stride, upcoming += Vectors * lanes) {
     Floats held[Vectors];
     MYNA_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      held[v] = load_stored(right + v * lanes);
+      held[v] =
+          load_stored(right + v * lanes / pane_columns * pane_stride + v * lanes % pane_columns);
       if (sizeof(Stored) == 2 && v * lanes * sizeof(Stored) % cache_line == 0) {
         __builtin_prefetch(upcoming + v * lanes, 0, 2);
       }
@@ -48,8 +57,7 @@ void add_page_columns(const PageProduct& product, int first) {
     Floats sum = product.overwrite ? Floats{} : load_first(out, count);
     for (int i = 0; i < product.depth; ++i) {
       Stored padded[lanes] = {};
-      __builtin_memcpy(padded,
-                       static_cast<const Stored*>(product.right) + i * product.right_stride + first,
+      __builtin_memcpy(padded, first_of_column<Stored>(product, first) + i * product.right_stride,
                        count * sizeof(Stored));
       sum = fma(load_stored(padded), splat(product.left[row * product.left_stride + i]), sum);
     }
