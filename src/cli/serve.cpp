@@ -10,7 +10,7 @@ namespace myna {
 namespace {
 
 /// A hub name, or the last part of a path: the list of models is public.
-std::string usual_name(const std::string& location) {
+std::string default_model_name(const std::string& location) {
   std::error_code absent;
   if (!std::filesystem::exists(location, absent)) return location;
   const std::filesystem::path path = std::filesystem::absolute(location).lexically_normal();
@@ -52,7 +52,7 @@ class Catalogue {
 
  private:
   server::ModelSource& add(std::vector<std::string> names, const std::string& location) {
-    if (names.empty()) names = {usual_name(location)};
+    if (names.empty()) names = {default_model_name(location)};
     return sources.emplace_back(
         server::ModelSource{std::move(names), location, server::weight_file_bytes(location)});
   }

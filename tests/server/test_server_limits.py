@@ -22,7 +22,7 @@ def properties(count):
 
 
 def deep_schema(levels):
-    return {"type": "array", "items": deep_schema(levels - 1)} if levels > 1 else {"type": "null"}
+    return {"type": "array", "items": deep_schema(levels - 1)} if levels > 0 else {"type": "null"}
 
 
 # The flag, its default, ten times what real clients send, and the fields that have this much.

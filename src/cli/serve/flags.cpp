@@ -8,8 +8,8 @@
 namespace myna {
 namespace {
 
-Argument& declare_list(CommandLine& line, std::string_view spelling, std::vector<std::string>& list,
-                       std::string help) {
+Argument& declare_names(CommandLine& line, std::string_view spelling,
+                        std::vector<std::string>& list, std::string help) {
   const auto add = [&list](const std::string& text) {
     const std::vector<std::string> items = split_list(text);
     require(!items.empty(), "expected a list with at least one item");
@@ -51,12 +51,12 @@ void declare_network(CommandLine& line, server::ServerOptions& options) {
       .env("LLAMA_ARG_PORT");
   line.on_value("--api-prefix PATH", set_prefix, "A path in front of every route")
       .env("LLAMA_ARG_API_PREFIX");
-  declare_list(line, "--api-key KEYS", access.api_keys, "Keys, one of which a caller must give")
+  declare_names(line, "--api-key KEYS", access.api_keys, "Keys, one of which a caller must give")
       .env("LLAMA_API_KEY");
   line.on_value("--api-key-file FILE", read_keys, "The same, one a line")
       .env("LLAMA_ARG_API_KEY_FILE");
-  declare_list(line, "--allow-hosts NAMES", access.hosts, "Names in Host, beside localhost; or *");
-  declare_list(line, "--cors-origins ORIGINS", access.origins, "Pages that may call, or *")
+  declare_names(line, "--allow-hosts NAMES", access.hosts, "Names in Host, beside localhost; or *");
+  declare_names(line, "--cors-origins ORIGINS", access.origins, "Pages that may call, or *")
       .env("LLAMA_ARG_CORS_ORIGINS");
   line.option("--ui, --webui [on|off]", options.settings.web_page,
               "Serve the web page (default: on)")
