@@ -1,4 +1,4 @@
-"""Changes to a checkpoint, for tests of what myna then says."""
+"""Changes to a saved checkpoint."""
 
 import json
 

@@ -16,6 +16,7 @@ def case_parameters(case, *more):
 
 
 CASES = [case for name in architectures_with_cases() for case in read_cases(name)]
+SAMPLES = [case for case in CASES if case.sample]
 CONVERSIONS = [case_parameters(case, converter) for case in CASES for converter in case.gguf]
 PUBLISHED = [(n, model) for n in architectures_with_cases() for _, model in read_real_weights(n)]
 
@@ -32,14 +33,19 @@ def test_gguf(case, converter, verifier):
     assert not verifier.check(case, converter)["fault"]
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.sample], ids=lambda c: c.name)
+@pytest.mark.parametrize("case", SAMPLES, ids=lambda case: case.name)
 def test_own_conversion(case, verifier, run_myna, tmp_path):
     folder, gguf = case_folder(case), tmp_path / "model.gguf"
-    run_myna("convert", folder / "model", "--type", "F32", "-o", gguf)
+    run_myna("convert", folder / "model", "--type", "F32", "-t", "1", "-o", gguf)
     replay = (folder / "recording", "--max-error", TOLERANCE)
     assert not verifier.replay(case.architecture, gguf, *replay)["fault"]
-    # Views must not cut through quantized blocks.
-    run_myna("convert", folder / "model", "--type", "Q8_0", "-o", gguf)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", SAMPLES, ids=lambda case: case.name)
+def test_no_view_cuts_through_quantized_blocks(case, verifier, run_myna, tmp_path):
+    folder, gguf = case_folder(case), tmp_path / "model.gguf"
+    run_myna("convert", folder / "model", "--type", "Q8_0", "-t", "1", "-o", gguf)
     assert not verifier.replay(case.architecture, gguf, folder / "recording")["fault"]
 
 

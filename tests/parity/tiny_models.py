@@ -6,6 +6,7 @@ import json
 import record_reference
 import torch
 import transformers
+from checkpoint_edits import edit_config
 from safetensors.torch import save_file
 
 SIZES = {
@@ -39,12 +40,6 @@ def disturb(model):
             tensor.data = noise * tensor.shape[-1] ** -0.5
         elif tensor.is_floating_point():
             tensor.data += 0.2 * noise
-
-
-def edit_config(folder, changes, dropped=()):
-    config = json.loads((folder / "config.json").read_text()) | changes
-    kept = {key: value for key, value in config.items() if key not in dropped}
-    (folder / "config.json").write_text(json.dumps(kept, indent=1))
 
 
 def save_with_transformers(case, folder):

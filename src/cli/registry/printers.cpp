@@ -73,6 +73,9 @@ here, see [Adding a model](adding-a-model.md).
 | checked against our own reading | the same against our plain PyTorch model of the published description; not counted as checked |
 | mapped | its architecture builds a graph, and no checkpoint of this class name was compared |
 
+A name that transformers lacks, such as `LLaMAForCausalLM`, is checked against the class that
+transformers loads for its `model_type`.
+
 The last column says who made the GGUF files that agreed too: llama.cpp's converter, or a test script
 that follows the format's specification. No published GGUF file was part of these checks.
 
