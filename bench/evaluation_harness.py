@@ -45,7 +45,7 @@ def make_tasks(folder: Path) -> list[dict[str, Any]]:
         "doc_to_target": "city",
     }
     until = {"until": ["."], "max_gen_toks": 8, "do_sample": False}
-    tasks = {
+    tasks: dict[str, tuple[dict[str, Any], str]] = {
         "multiple_choice": ({"doc_to_choice": "cities"}, "acc"),
         "loglikelihood_rolling": ({"doc_to_target": "{{start}} {{city}}."}, "word_perplexity"),
         "generate_until": ({"generation_kwargs": until}, "exact_match"),

@@ -165,3 +165,15 @@ def test_patterns_and_grammars(dense, field, source):
 )
 def test_what_cannot_be_enforced_is_refused(dense, fields, cause):
     assert cause in dense.json(CHAT, {"messages": user("hi")} | fields, 400)["error"]["message"]
+
+
+def test_a_tools_keyword_that_cannot_be_enforced_is_reported_or_if_strict_refused(dense):
+    schema = {"type": "object", "properties": {"all": {"type": "array", "uniqueItems": True}}}
+
+    def ask(**function):
+        tool = {"type": "function", "function": {"name": "é\n", "parameters": schema} | function}
+        return dense.send(CHAT, {"messages": user("hi"), "tools": [tool], "max_tokens": 1})
+
+    assert ask().headers["X-Unenforced-Keywords"] == "%C3%A9%0A: #/properties/all/uniqueItems"
+    refused = ask(strict=True)
+    assert refused.status == 400 and "uniqueItems" in refused.text

@@ -154,3 +154,18 @@ def test_a_prompt_that_is_too_long_is_refused(scripted):
         complete(scripted, [1] * 5000, stream=True)
     assert error.value.code == "context_length_exceeded"
     assert (error.value.body["n_prompt_tokens"], error.value.body["n_ctx"]) == (5000, 4096)
+
+
+def test_a_template_that_writes_bos_gets_no_second_one(start):
+    server = start("--chat-template", "{{ bos_token }}{{ messages[0].content }}")
+    assert chat(server, user("ab"), max_tokens=1).usage.prompt_tokens == 3
+
+
+def test_guidellms_request_gets_its_exact_length_and_running_usage(scripted):
+    options = {"include_usage": True, "continuous_usage_stats": True}
+    body = {"messages": user("say count"), "ignore_eos": True, "stop": None}
+    body |= {"max_completion_tokens": 9, "stream_options": options}
+    counts = [
+        c["usage"]["completion_tokens"] for c in scripted.events("/v1/chat/completions", body)
+    ]
+    assert counts == sorted(counts) and (counts[0], counts[-1]) == (0, 9)

@@ -130,3 +130,35 @@ def test_the_least_recently_used_responses_are_forgotten(start):
         names.append(server.json("/v1/responses", {"input": "a" * 1000})["id"])
         server.json(f"/v1/responses/{names[0]}")
     assert [server.send(f"/v1/responses/{names[i]}").status for i in [1, -1]] == [404, 200]
+
+
+def test_a_request_as_codex_sends_it(scripted):
+    def message(role, text):
+        return {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+
+    thought = {"type": "reasoning", "summary": [], "content": None, "encrypted_content": None}
+    body = {
+        "model": "gpt-5-codex",
+        "instructions": "Be brief.",
+        "input": [
+            message("user", "hi"),
+            thought,
+            message("developer", "Late."),
+            message("user", "say count"),
+        ],
+        "tools": [TIDE | {"strict": False}, *CODEX_TOOLS],
+        "tool_choice": "auto",
+        "parallel_tool_calls": False,
+        "reasoning": None,
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        "prompt_cache_key": "k",
+        "text": {"verbosity": "low"},
+    }
+    for cached in [False, True]:
+        *_, done, completed = scripted.events("/v1/responses", body)
+        assert done["item"]["content"][0]["text"] == "one two three four"
+        usage = completed["response"]["usage"]
+        assert (
+            usage["input_tokens"] - usage["input_tokens_details"]["cached_tokens"] < 9
+        ) == cached
