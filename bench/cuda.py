@@ -117,7 +117,8 @@ def check_accuracy(myna: Path, folder: Path) -> None:
 
 
 def bench(myna: Path, model: Path, flags: Words) -> dict[str, float]:
-    common: Words = ["-dev", "cuda", "-ub", 2048, "-r", 3, "-o", "json"]
+    # The pause lets the card's clock recover from the test before.
+    common: Words = ["-dev", "cuda", "-ub", 2048, "-r", 3, "--delay", 1, "-o", "json"]
     records = json.loads(output_of([myna, "bench", "-m", model, *common, *flags]))
     return {record["test"]: record["avg_ts"] for record in records}
 

@@ -66,7 +66,8 @@ class CudaPlan final : public Plan {
       copy_to_device(embeddings_.data(), batch.embeddings.data(), batch.embeddings.size_bytes());
     KeptStep& step = step_for(shape);
     const std::vector<Launch>& launches = step.lowered.launches;
-    if (++step.runs == 2 && shape.tokens <= most_captured_tokens)
+    // A step of decoding is sure to come back.
+    if (++step.runs == (shape.longest == 1 ? 1 : 2) && shape.tokens <= most_captured_tokens)
       step.graph = launcher_.capture(launches);
     if (profiler_) profiler_->begin(launches, launcher_);
     step.graph ? launcher_.replay(step.graph) : launcher_.issue(launches);
