@@ -5,6 +5,9 @@
 
 Each DIR holds that peer's programs (llama-bench, llama-batched-bench, llama-completion). A round
 runs every engine once, in an order that rotates, so that a noisy machine treats them alike.
+
+A case is a prompt (pp512) or decoding (tg64), optionally after some tokens (tg64@8192) and for
+several sequences (tg32@32x8), or `start`: from launching the program to its first token.
 """
 
 import argparse
@@ -33,15 +36,17 @@ class Case:
 
 
 START = Case()
-CASES = {
-    "pp512": Case(prompt=512),
-    "tg64": Case(generated=64),
-    "pp512@8192": Case(prompt=512, depth=8192),
-    "tg64@8192": Case(generated=64, depth=8192),
-    "tg32x8": Case(generated=32, depth=32, sequences=8),
-    "start": START,
-}
 FIRST_TOKEN: Words = ["-p", "a", "-n", 1, "-c", 512]
+
+
+def parse_case(name: str) -> Case:
+    if name == "start":
+        return START
+    match = re.fullmatch(r"(pp|tg)([1-9]\d*)(?:@(\d+))?(?:x([1-9]\d*))?", name)
+    if not match or (match[4] and (match[1] == "pp" or not match[3])):
+        sys.exit(f"{name} is not a case: write pp512, tg64, tg64@8192, tg32@32x8 or start")
+    count, depth, sequences = int(match[2]), int(match[3] or 0), int(match[4] or 1)
+    return Case(count, 0, depth) if match[1] == "pp" else Case(0, count, depth, sequences)
 
 
 def output_of(words: Words) -> str:
@@ -108,13 +113,19 @@ class Peer:
 
     def batched_speed(self, common: Words, case: Case) -> float:
         shape: Words = ["-npp", case.depth, "-ntg", case.generated, "-npl", case.sequences]
-        shape += ["-c", 2048, *(["-rtr"] if self.repacks else [])]
+        shape += [
+            "-c",
+            2 * case.sequences * (case.depth + case.generated),
+            *(["-rtr"] if self.repacks else []),
+        ]
         output = output_of([self.folder / "llama-batched-bench", *common, *shape])
         rows = [line.split("|") for line in output.splitlines() if line.startswith("|")]
         return float(rows[-1][[cell.strip() for cell in rows[0]].index("S_TG t/s")])
 
 
-def measure(engines: list[Engine], common: Words, case: Case, rounds: int) -> dict[str, list[float]]:
+def measure(
+    engines: list[Engine], common: Words, case: Case, rounds: int
+) -> dict[str, list[float]]:
     speeds: dict[str, list[float]] = {engine.name: [] for engine in engines}
     for turn in range(rounds):
         first = turn % len(engines)
@@ -152,7 +163,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ik", type=Path, metavar="DIR")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--case", action="append", choices=CASES, help="default: pp512 and tg64")
+    parser.add_argument("--case", action="append", help="default: pp512 and tg64")
     arguments = parser.parse_args()
     if not arguments.llama_cpp and not arguments.ik:
         parser.error("name a peer with --llama-cpp or --ik")
@@ -173,18 +184,25 @@ def main() -> None:
     print_row(heading)
     print_row(["---"] * len(heading))
     ratios: dict[str, list[float]] = {}
-    for name in arguments.case or ["pp512", "tg64"]:
+    cases = {name: parse_case(name) for name in arguments.case or ["pp512", "tg64"]}
+    for name, case in cases.items():
         for model in arguments.models:
             common: Words = ["-m", model, "-t", arguments.threads]
-            speeds = measure(engines, common, CASES[name], arguments.rounds)
+            speeds = measure(engines, common, case, arguments.rounds)
             ours, *peers = (statistics.median(found) for found in speeds.values() if found)
             if peers:
                 ratios.setdefault(name, []).append(ours / max(peers))
             ratio = f"{ratios[name][-1]:.2f}" if peers else ""
-            print_row([name, model.stem, *map(summary, speeds.values()), ratio, *limits(myna.report)])
-    print("\nMedians in tokens (for start, starts) a second, ± half the range; ratios to the best peer.")
+            print_row(
+                [name, model.stem, *map(summary, speeds.values()), ratio, *limits(myna.report)]
+            )
+    print(
+        "\nMedians in tokens (for start, starts) a second, ± half the range; ratios to the best peer."
+    )
     for name, found in ratios.items():
-        print(f"{name}: geometric mean {statistics.geometric_mean(found):.2f}, least {min(found):.2f}")
+        print(
+            f"{name}: geometric mean {statistics.geometric_mean(found):.2f}, least {min(found):.2f}"
+        )
 
 
 if __name__ == "__main__":
