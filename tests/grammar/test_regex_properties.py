@@ -40,7 +40,9 @@ def test_whole_matches(try_grammars):
             assert "no text matches" in result["error"] and not any(expected), regex
         else:
             assert result["accepted"] == expected, regex
-            assert all(regex.fullmatch(text) for text in result["outputs"] if len(text) < 20), regex
+            # Python's dot matches more line breaks, and long texts make it backtrack.
+            outputs = re.compile("[^\r\u2028\u2029]{0,20}").fullmatch
+            assert all(map(regex.fullmatch, filter(outputs, result["outputs"]))), regex
 
 
 def test_searches_in_json_strings(try_grammars):

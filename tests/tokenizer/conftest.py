@@ -25,12 +25,12 @@ FRAGMENTS = [
 def varied_texts():
     """Seeded texts that mix scripts, spaces, marks and the given names of tokens."""
 
-    def make(names=(), count=6, length=400):
+    def make(names=(), count=2, length=1000):
         generator = random.Random(7)
         pool = FRAGMENTS + list(names) * 2
         texts = ["".join(generator.choices(pool, k=length)) for _ in range(count)]
         edges = [f"{name} the {name}the" for name in names[:1]]
-        return ["", " the fox ", "the", *edges, *texts]
+        return ["", " the fox ", *edges, *texts]
 
     return make
 

@@ -3,12 +3,13 @@
 import subprocess
 
 import pytest
-from tokenizers import Tokenizer, models, processors
+from tokenizers import Tokenizer, decoders, models, processors
 
 
 @pytest.fixture
 def tokenize(myna, tmp_path):
     tokenizer = Tokenizer(models.BPE({name: id for id, name in enumerate("an\n\\<s>")}, []))
+    tokenizer.decoder = decoders.Fuse()
     tokenizer.add_special_tokens(["<s>"])
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 7)])
     tokenizer.save(str(tmp_path / "tokenizer.json"))

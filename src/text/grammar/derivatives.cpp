@@ -9,7 +9,7 @@ namespace myna::grammar {
 namespace {
 
 constexpr int max_derivative_depth = 1500;
-constexpr size_t max_searched_states = 1'000'000;
+constexpr size_t max_search_steps = 4'000'000;
 
 }  // namespace
 
@@ -107,12 +107,15 @@ bool Expressions::search_for_match(Expr start) {
   };
   std::vector<Step> steps = {{start, 0}};
   std::unordered_set<Expr> seen = {start};
-  for (size_t index = 0; index < steps.size(); ++index) {
-    require(index < max_searched_states, "cannot tell whether any text meets all the constraints");
+  for (size_t index = 0, work = 0; index < steps.size(); ++index) {
+    require(work < max_search_steps,
+            "grammar: cannot tell whether any text meets all of its constraints; loosen a length "
+            "or a step");
     check_deadline();
     const SymbolSet first = first_symbols(steps[index].state);
     for (Symbol byte = 0; byte < 256; ++byte) {
       if (leaders_[byte] != byte || !first[byte]) continue;
+      ++work;
       const Expr next = derive(steps[index].state, byte);
       if (nodes_[next].life == Life::Live) {
         for (; index > 0; index = steps[index].previous)

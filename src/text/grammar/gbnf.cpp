@@ -18,7 +18,7 @@ class GbnfCompiler {
       : pool_(pool), scanner_(text, "grammar"), tokens_(tokens), limits_(limits) {}
 
   GbnfGrammar compile(const NamedRules& given) {
-    for (const auto& [name, language] : given) rules_[name] = {language, 0, true};
+    for (const auto& [name, language] : given) rules_[name] = {language, 0, true, true};
     scanner_.skip("\uFEFF");
     for (skip_space(); !scanner_.at_end(); skip_space()) read_rule();
     for (const auto& [name, rule] : rules_) {
@@ -41,6 +41,7 @@ class GbnfCompiler {
     Expr language = no_text;
     size_t offset = 0;  ///< Of its definition, or else of its first use.
     bool is_defined = false;
+    bool is_given = false;
   };
 
   [[noreturn]] void reject_rule(std::string_view name, std::string_view fault) {
@@ -82,7 +83,8 @@ class GbnfCompiler {
     if (name.empty()) scanner_.reject("expected the name of a rule");
     Rule& rule = rule_named(name);
     rule.offset = start;
-    if (rule.is_defined) reject_rule(name, "is defined twice");
+    // As in llama.cpp, the last of several definitions counts.
+    if (rule.is_given) reject_rule(name, "is given from outside, and cannot be defined");
     rule.is_defined = true;
     skip_space();
     scanner_.expect("::=");

@@ -16,6 +16,10 @@ TEST(Gbnf, ReadsStringsClassesCountsAndComments) {
                   {"a]", "-,😀,c", "é\n\n"}, {"a", "aaaa", "ad", "aé", "é\n", "é\n\xC3"});
 }
 
+TEST(Gbnf, TheLastDefinitionCounts) {
+  expect_language(gbnf("root ::= \"x\"\nroot ::= \"y\""), {"y"}, {"x"});
+}
+
 TEST(Gbnf, RulesNestToAnyDepth) {
   const std::string open(20'000, '('), close(20'000, ')');
   expect_language(gbnf(R"-(root ::= ("(" root ")")*)-"), {"", "()(())", open + close},
@@ -59,8 +63,8 @@ TEST(Gbnf, TextStopsShortOfItsDelimiter) {
 TEST(Gbnf, FaultsNameTheirPlace) {
   EXPECT_ERROR(gbnf("root ::= a\na ::= \"é\" b"), "line 2, column 11: the rule 'b' is not defined");
   EXPECT_ERROR(gbnf("a ::= \"x\""), "no rule 'root'");
-  EXPECT_ERROR(gbnf("root ::= \"x\"\nroot ::= \"y\""),
-               "line 2, column 1: the rule 'root' is defined");
+  EXPECT_ERROR(byte_compiler().from_gbnf("root ::= a a ::= .", {.texts = {{"a", "b"}}}),
+               "column 12: the rule 'a' is given from outside");
   EXPECT_ERROR(gbnf("root ::= \"x\"? root \"y\" | \"z\""), "left recursion");
   EXPECT_ERROR(gbnf("root ::= \"x\" root"), "matches no text");
   EXPECT_ERROR(gbnf("root ::= \"x"), "column 10: this string is not closed");

@@ -52,6 +52,18 @@ TEST(GrammarSchema, AllowsNoStepFromWhichThereIsNoWayOn) {
   EXPECT_THAT(allowed_after(strings, "\"a"), ElementsAre('b'));
 }
 
+TEST(GrammarSchema, DependenciesEvaluateNoItems) {
+  expect_language(schema_grammar(R"({"dependentSchemas": {"a": {"prefixItems": [{}]}},
+                                     "unevaluatedItems": false})"),
+                  {"[]"}, {"[1]"});
+}
+
+TEST(GrammarSchema, PatternsExcludeEachOtherAtAnyLength) {
+  expect_language(schema_grammar(R"({"maxLength": 524288, "oneOf": [{"pattern": "a$"},
+                                                                    {"pattern": "b$"}]})"),
+                  {R"("ba")", R"("ab")"}, {R"("c")"});
+}
+
 TEST(GrammarSchema, ReadsEarlierDrafts) {
   const Grammar grammar = schema_grammar(R"({
       "items": [{"$ref": "#/definitions/n"}], "additionalItems": false,

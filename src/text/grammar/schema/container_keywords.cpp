@@ -101,6 +101,10 @@ FormulaId SchemaReader::has_member(const Keyword& keyword, std::string_view name
       {.kind = Kind::Required, .types = object_type, .texts = spell(pool_, name, spelling_)});
 }
 
+FormulaId SchemaReader::is_object_with(const Keyword& keyword, std::string_view name) {
+  return all_of(keyword, {of_type(keyword, object_type), has_member(keyword, name)});
+}
+
 FormulaId SchemaReader::has_members(const Keyword& keyword, const Json& names) {
   std::vector<FormulaId> parts;
   for (const Json& name : names) {
@@ -122,8 +126,7 @@ FormulaId SchemaReader::read_dependencies(const Keyword& keyword) {
     const Json& value = dependency.value();
     const bool lists_names = value.is_array() || keyword.place.keyword == "dependentRequired";
     const FormulaId demand = lists_names ? has_members(keyword, value) : subschema(value);
-    const FormulaId present =
-        all_of(keyword, {of_type(keyword, object_type), has_member(keyword, dependency.key())});
+    const FormulaId present = is_object_with(keyword, dependency.key());
     parts.push_back(any_of(keyword, {~present, all_of(keyword, {present, demand})}));
   }
   return all_of(keyword, std::move(parts));

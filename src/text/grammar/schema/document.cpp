@@ -79,8 +79,8 @@ void SchemaDocument::adopt(const Json& schema, std::string_view name) {
   index(schema, {&root_, std::string(name), entries_.at(&root_).base}, 1);
 }
 
-void SchemaDocument::index(const Json& schema, Entry entry, int depth) {
-  const auto [known, is_new] = entries_.try_emplace(&schema, std::move(entry));
+void SchemaDocument::index(const Json& schema, const Entry& entry, int depth) {
+  const auto [known, is_new] = entries_.try_emplace(&schema, entry);
   if (!is_new || !schema.is_object()) return;
   if (depth > max_nesting_) {
     reject({&schema},

@@ -32,7 +32,7 @@ class SchemaDocument {
     const std::string* base = nullptr;  ///< The address against which its references resolve.
   };
 
-  void index(const Json& schema, Entry entry, int depth);
+  void index(const Json& schema, const Entry& entry, int depth);
   void index_names(const Json& schema, Entry& entry);
   const Json* follow_pointer(const Json& resource, const std::string& pointer);
 

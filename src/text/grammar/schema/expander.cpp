@@ -192,9 +192,12 @@ Expr ShapeExpander::narrow_texts(Expr texts, const TextSet& set) {
 }
 
 Expr ShapeExpander::strings(const Shape& shape) {
-  const bool is_given = shape.strings.within && shape.length.is_free();
-  return narrow_texts(is_given ? *shape.strings.within : pool_.repeat(any_character_, shape.length),
-                      shape.strings);
+  const Expr sized = pool_.repeat(any_character_, shape.length);
+  if (shape.strings.is_free()) return sized;
+  const Expr texts = narrow_texts(shape.strings.within.value_or(any_string_), shape.strings);
+  // To find that patterns clash takes far longer with a count of characters beside them.
+  if (!pool_.is_live(texts)) return no_text;
+  return shape.length.is_free() ? texts : pool_.both(texts, sized);
 }
 
 Expr ShapeExpander::numbers(const Shape& shape) {

@@ -87,6 +87,7 @@ class SchemaReader {
   FormulaId read_required(const Keyword& keyword);
   FormulaId read_dependencies(const Keyword& keyword);
   FormulaId has_member(const Keyword& keyword, std::string_view name);
+  FormulaId is_object_with(const Keyword& keyword, std::string_view name);
   FormulaId has_members(const Keyword& keyword, const Json& names);
   Expr declared_names(const Json& schema);
   static uint32_t declared_items(const Json& schema);

@@ -102,7 +102,7 @@ SchemaReader::Evaluations SchemaReader::evaluations(const Keyword& keyword, cons
                                   in_case(~subschema(value), inner(find_keyword(*schema, "else"))));
     } else if (name == "dependentSchemas" && value.is_object()) {
       for (const auto& dependency : value.items()) {
-        const FormulaId present = has_member(keyword, dependency.key());
+        const FormulaId present = is_object_with(keyword, dependency.key());
         result = join(result, concatenated(nothing, in_case(present, inner(&dependency.value()))));
       }
     } else if (value.is_array()) {
