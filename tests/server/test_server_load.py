@@ -45,19 +45,21 @@ def test_requests_in_a_crowd_equal_their_solo_runs(each_kind):
     each_kind.wait_until_idle()
 
 
-def test_interleaved_tool_conversations_reuse_their_prefixes(each_kind):
+@pytest.mark.parametrize("model", ["dense", "windowed", "recurrent"])
+def test_interleaved_tool_conversations_reuse_their_prefixes(start, model):
     """The reasoning of earlier turns is dropped, so each prompt forks from the last."""
+    server = start("-c", 16384, "--temp", 0, model=model)
     conversations = [user("first"), user("second")]
     seen = []
     for turn in range(2 * scaled(6, 30)):
         messages = conversations[turn % 2]
         body = {"messages": messages, "tools": [TIDE_TOOL], "max_tokens": 6, "logprobs": True}
-        text = each_kind.json("/apply-template", body)["prompt"]
-        prompt = each_kind.json("/tokenize", {"content": text})["tokens"]
+        text = server.json("/apply-template", body)["prompt"]
+        prompt = server.json("/tokenize", {"content": text})["tokens"]
         longest = max((len(os.path.commonprefix([prompt, other])) for other in seen), default=0)
         seen.append(prompt)
-        reply = each_kind.json("/v1/chat/completions", body)
-        cold = each_kind.json("/v1/chat/completions", body | {"cache_prompt": False})
+        reply = server.json("/v1/chat/completions", body)
+        cold = server.json("/v1/chat/completions", body | {"cache_prompt": False})
         assert reply["choices"][0]["logprobs"] == cold["choices"][0]["logprobs"]
         assert reply["usage"]["prompt_tokens_details"]["cached_tokens"] >= longest - 64
         for message in messages:
