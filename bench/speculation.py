@@ -106,7 +106,7 @@ def measure_verify(runs: Runs) -> None:
     prompt = " a" * 16
     command = [runs.myna, "tokenize", runs.model, "--ids", "-p", prompt]
     token = json.loads(subprocess.check_output(command))[-1]
-    pairs = runs.pairs("-p", prompt, "-n", "41", "-l", f"{token}+1000", *fixed_length(4))
+    pairs = runs.pairs("-p", prompt, "-n", "26", "-l", f"{token}+1000", *fixed_length(4))
     for plain, drafted in pairs:
         print(f"{1e3 * plain.step_seconds:.2f} -> {1e3 * drafted.step_seconds:.2f} ms a step")
     ratio = statistics.median(b.step_seconds / a.step_seconds for a, b in pairs)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/retry.h"
 
 namespace myna {
 namespace {
@@ -45,8 +46,11 @@ bool Batcher::save_some(std::chrono::milliseconds patience) {
 
 void Batcher::add(std::unique_ptr<Job> job) {
   job->arrival = arrivals_++;
-  Job& added = *jobs_.emplace(job->arrival, std::move(job)).first->second;
-  scheduler_.add(added);
+  retry_until_allocated([&] {
+    std::unique_ptr<Job>& place = jobs_[job->arrival];
+    scheduler_.add(*job);
+    place = std::move(job);
+  });
 }
 
 void Batcher::hear_readers() {
@@ -85,7 +89,8 @@ void Batcher::retire(Job& job) {
     log(LogLevel::Debug, "no memory was left to keep a request in the prefix cache");
   }
   ++counters_.finished_requests;
-  finished_.push_back(std::move(jobs_.extract(job.arrival).mapped()));
+  retry_until_allocated([&] { finished_.emplace_back(); });
+  finished_.back() = std::move(jobs_.extract(job.arrival).mapped());
 }
 
 bool Batcher::step() {
@@ -205,7 +210,7 @@ void Batcher::recover(std::span<const Assignment> step, const Error& error) {
 }
 
 const EngineCounters& Batcher::count() {
-  memory_.settle(scheduler_.running());
+  retry_until_allocated([&] { memory_.settle(scheduler_.running()); });
   counters_.running_requests = static_cast<int>(scheduler_.running().size());
   counters_.waiting_requests = scheduler_.waiting_count();
   counters_.preemptions = scheduler_.preemptions();

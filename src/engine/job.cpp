@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/retry.h"
 #include "engine/sampling/logits.h"
 #include "engine/speculation/verify.h"
 
@@ -252,7 +253,7 @@ void Job::finish(FinishReason reason, std::optional<Error> error) {
 void Job::send_outcome() {
   FinishEvent event = std::move(outcome_).value_or(FinishEvent());
   event.timings = timings_;
-  channel_->push(std::move(event));
+  retry_until_allocated([&] { channel_->push(event); });
 }
 
 }  // namespace myna
