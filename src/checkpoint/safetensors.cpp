@@ -17,7 +17,6 @@ constexpr uint64_t max_safetensors_header_bytes = 100'000'000;
 struct DataRange {
   uint64_t begin, end;
   std::string_view name;
-  auto operator<=>(const DataRange&) const = default;
 };
 
 std::vector<int64_t> size_list(const Json& entry, const char* key) {
@@ -55,7 +54,9 @@ Tensor read_entry(const Json& entry, const SharedFile& file, std::span<const std
 }
 
 void check_coverage(std::vector<DataRange> ranges, uint64_t data_bytes) {
-  std::sort(ranges.begin(), ranges.end());
+  std::sort(ranges.begin(), ranges.end(), [](const DataRange& a, const DataRange& b) {
+    return a.begin != b.begin ? a.begin < b.begin : a.end < b.end;
+  });
   uint64_t covered = 0;
   for (const DataRange& range : ranges) {
     require(range.begin == covered, "tensor {} {}", range.name,

@@ -56,9 +56,27 @@ struct Q8_0Block : ByteBlock<2> {
     copy_adding<32>(run.codes, -128, block + 2);
   }
 
-  // A search gains little at eight bits. -128 stays unused, since other engines negate codes.
+  /// A search gains little at eight bits, unless a few values matter far more than the rest.
+  static uint16_t best_scale(const BlockValues& input) {
+    const float extreme = std::abs(extreme_value(input.values, 32));
+    uint16_t best = scale_to_f16(extreme / 127);
+    if (!input.importance) return best;
+    static const BlockFitter fitter(form, {});
+    const Group group{input.values, input.importance, 32};
+    float best_error = fitter.error(group, {from_f16(best)});
+    for (int trial = 1; trial < 16; ++trial) {
+      const uint16_t scale = scale_to_f16(extreme / (127 - 0.7F * trial));
+      const float error = fitter.error(group, {from_f16(scale)});
+      if (!(error < best_error)) continue;
+      best = scale;
+      best_error = error;
+    }
+    return best;
+  }
+
+  // -128 stays unused, since other engines negate codes.
   static void fit(const BlockValues& input, const IntegerRun& run) {
-    run.scales[0] = scale_to_f16(std::abs(extreme_value(input.values, 32)) / 127);
+    run.scales[0] = best_scale(input);
     const float inverse = reciprocal_or_zero(from_f16(run.scales[0]));
     for (int i = 0; i < 32; ++i) {
       run.codes[i] = static_cast<int>(round_within(input.values[i] * inverse, -127, 127)) + 128;

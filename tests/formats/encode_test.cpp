@@ -72,8 +72,8 @@ TEST(Encode, FavoursImportantValues) {
   const auto values = normal_values(4096);
   std::vector<float> importance(values.size(), 1);
   for (size_t i = 0; i < importance.size(); i += 8) importance[i] = 100;
-  for (const char* name :
-       {"Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q6_K", "IQ4_XS", "IQ3_S", "IQ2_XS", "IQ1_S"}) {
+  for (const char* name : {"Q8_0", "Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q6_K", "IQ4_XS",
+                           "IQ3_S", "IQ2_XS", "IQ1_S"}) {
     const Format& format = format_of(*tensor_type_named(name));
     EXPECT_LT(
         relative_error(values, round_trip(format, values, importance.data()), importance.data()),
