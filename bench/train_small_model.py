@@ -6,6 +6,9 @@
 Writes a Hugging Face checkpoint, and held-out text as FOLDER/held_out.txt. Takes seconds on a GPU.
 """
 
+# The constructors of transformers and tokenizers have no annotations.
+# mypy: allow-untyped-calls
+
 import argparse
 from pathlib import Path
 
