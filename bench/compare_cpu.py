@@ -197,7 +197,7 @@ def main() -> None:
                 [name, model.stem, *map(summary, speeds.values()), ratio, *limits(myna.report)]
             )
     print(
-        "\nMedians in tokens (for start, starts) a second, ± half the range; ratios to the best peer."
+        "\nMedians in tokens (or starts) a second, ± half the range. Ratios are to the best peer."
     )
     for name, found in ratios.items():
         print(

@@ -51,7 +51,9 @@ TEST_F(BatchChecks, ACacheTypeMustSuitTheHeads) {
   EXPECT_ERROR(page_bytes(program, 0, options), "multiple of 32");
 }
 
-TEST(Devices, AnUnknownNameListsTheChoices) { EXPECT_ERROR(open_device("tpu"), "choose auto, cpu"); }
+TEST(Devices, AnUnknownNameListsTheChoices) {
+  EXPECT_ERROR(open_device("tpu"), "choose auto, cpu");
+}
 
 }  // namespace
 }  // namespace myna

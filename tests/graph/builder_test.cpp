@@ -77,7 +77,8 @@ TEST_F(Building, RefusesAttentionThatItsCachesCannotServe) {
 }
 
 TEST_F(Building, CachesOfOneWindowShareAPool) {
-  for (const int window : {0, 16, 0}) add_cache(program, {.heads = 1, .size = 4}, {.window = window});
+  for (const int window : {0, 16, 0})
+    add_cache(program, {.heads = 1, .size = 4}, {.window = window});
   ASSERT_EQ(program.pools.size(), 2U);
   EXPECT_EQ(program.caches[2].pool, program.caches[0].pool);
 }
