@@ -6,12 +6,11 @@ stds.architecture = {
   read_globals = {
     "abs", "architecture", "assert", "attention", "causal_convolution", "concat", "constant", "cos",
     "delta_rule", "embed", "equal", "erf", "error", "exp", "experts", "floor", "gather", "gelu",
-    "gelu_tanh", "history", "integers", "ipairs", "layer_norm", "less", "less_equal", "linear",
-    "log", "lookup", "math", "max", "min", "next", "pairs", "pool_spans", "positions", "product",
-    "require", "rms_norm", "rope", "scatter", "segments", "select",
-    "select_outputs", "selective_scan",
-    "setting", "sigmoid", "silu", "sin", "softmax", "softplus", "sqrt", "string", "table", "tanh",
-    "to_float", "to_integer", "tonumber", "top_k", "tostring", "type", "where",
+    "gelu_tanh", "given", "history", "integers", "ipairs", "layer_norm", "less", "less_equal",
+    "linear", "log", "lookup", "math", "max", "min", "next", "pairs", "pool_spans", "positions",
+    "product", "require", "rms_norm", "rope", "scatter", "segments", "select", "select_outputs",
+    "selective_scan", "setting", "sigmoid", "silu", "sin", "softmax", "softplus", "sqrt", "string",
+    "table", "tanh", "to_float", "to_integer", "tonumber", "top_k", "tostring", "type", "where",
   },
 }
 

@@ -58,6 +58,11 @@ Checkpoint open_folder(const std::filesystem::path& folder, const FileNames& wei
            held.begin()->first);
     }
   }
+  for (const std::string& file : head_weight_files(folder_files(folder))) {
+    const std::string prefix = file.substr(0, file.rfind('.') + 1);
+    for (const auto& [name, tensor] : read_safetensors(folder / file))
+      checkpoint.tensors.emplace(prefix + name, tensor);
+  }
   with_context(folder.string(), [&] { unpack_weights(checkpoint.tensors, folder); });
   return checkpoint;
 }

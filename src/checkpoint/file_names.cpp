@@ -40,15 +40,32 @@ bool stays_inside_folder(std::string_view path) {
 
 bool is_shard_index(std::string_view file) { return file.ends_with(".index.json"); }
 
+bool is_head_config(std::string_view file) {
+  return file.ends_with("_head_config.json") && file.find('/') == file.npos &&
+         !file.starts_with('.');
+}
+
+FileNames head_weight_files(const FileNames& files) {
+  FileNames heads;
+  for (const std::string& file : files) {
+    if (!is_head_config(file)) continue;
+    const std::string weights = file.substr(0, file.rfind("_config")) + ".safetensors";
+    if (std::find(files.begin(), files.end(), weights) != files.end()) heads.push_back(weights);
+  }
+  return heads;
+}
+
 FileNames choose_weight_files(const FileNames& files) {
   for (const char* usual : {"model.safetensors", "model.safetensors.index.json",
                             "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
     if (std::find(files.begin(), files.end(), usual) != files.end()) return {usual};
   }
+  const FileNames heads = head_weight_files(files);
   FileNames others;
   for (const std::string& file : files) {
     if (file.ends_with(".safetensors") && file.find('/') == file.npos &&
-        !file.starts_with("adapter_") && !file.starts_with('.')) {
+        !file.starts_with("adapter_") && !file.starts_with('.') &&
+        std::find(heads.begin(), heads.end(), file) == heads.end()) {
       others.push_back(file);
     }
   }

@@ -18,6 +18,10 @@ bool stays_inside_folder(std::string_view path);
 FileNames choose_weight_files(const FileNames& files);
 bool is_shard_index(std::string_view file);
 
+/// A head that lies beside a model is NAME_head_config.json with NAME_head.safetensors.
+bool is_head_config(std::string_view file);
+FileNames head_weight_files(const FileNames& files);
+
 /// GGUF files that are models, rather than projectors or matrices; the first part of a split one.
 FileNames gguf_models(const FileNames& files);
 

@@ -20,5 +20,6 @@ int selftest_command(CommandLine& line);
 int verify_command(CommandLine& line);
 int registry_command(CommandLine& line);
 int serve_command(CommandLine& line);
+int decide_command(CommandLine& line);
 
 }  // namespace myna

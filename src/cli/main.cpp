@@ -20,6 +20,7 @@ struct Command {
 constexpr Command commands[] = {
     {"run", run_command, "Chat with a model, or answer one prompt"},
     {"plan", plan_command, "Predict the context, memory and speed of a model"},
+    {"decide", decide_command, "Answer typed questions about a state with probabilities"},
     {"bench", bench_command, "Time prompts and generation"},
     {"info", info_command, "Describe a model"},
     {"tokenize", tokenize_command, "Print the tokens of a text"},

@@ -134,6 +134,7 @@ int serve_command(CommandLine& line) {
   const Catalogue catalogue(line, flags);
   server::ServerOptions options = flags.server;
   options.settings.version = MYNA_VERSION;
+  options.settings.limits.decoded_body_bytes = options.network.max_body_bytes;
   options.settings.hub = {.token = flags.model.hub.token, .offline = flags.model.hub.offline};
   options.models.sources = catalogue.sources;
   options.models.has_default = catalogue.has_default;

@@ -1,8 +1,10 @@
 #include "engine/engine.h"
 
+#include <future>
 #include <thread>
 
 #include "engine/batcher.h"
+#include "engine/decisions/head.h"
 #include "engine/request_checks.h"
 
 namespace myna {
@@ -26,6 +28,7 @@ class Engine::Worker {
       : loaded(std::move(model)),
         options(std::move(chosen)),
         batcher_(loaded, device, options),
+        decision_head_(compile_decision_head(loaded.model, device, batcher_.limits())),
         setting_{loaded.tokenizer.get(), batcher_.limits().max_positions,
                  batcher_.limits().max_tokens, decoder_start_token(loaded.model),
                  loaded.model.embedder},
@@ -61,6 +64,17 @@ class Engine::Worker {
     doorbell_->ring();
   }
 
+  void between_steps(std::function<void()> work) {
+    std::future<void> done;
+    {
+      const std::lock_guard lock(mutex_);
+      if (stopping_) throw EngineBusy("the engine is stopping");
+      done = errands_.emplace_back(std::move(work)).get_future();
+    }
+    doorbell_->ring();
+    done.get();
+  }
+
   void stop() {
     {
       const std::lock_guard lock(mutex_);
@@ -82,6 +96,7 @@ class Engine::Worker {
   }
 
   int context_length() const { return setting_.context_length; }
+  DecisionHead* decision_head() { return decision_head_.get(); }
 
   const LoadedModel loaded;
   const EngineOptions options;
@@ -111,7 +126,9 @@ class Engine::Worker {
     std::vector<std::unique_ptr<Job>> arrivals = std::exchange(arrivals_, {});
     const bool stopping = stopping_;
     const bool clears_cache = std::exchange(clears_cache_, false);
+    std::vector<std::packaged_task<void()>> errands = std::exchange(errands_, {});
     lock.unlock();
+    for (std::packaged_task<void()>& errand : errands) errand();
     if (clears_cache) batcher_.clear_cache();
     for (std::unique_ptr<Job>& job : arrivals) batcher_.add(std::move(job));
     batcher_.hear_readers();
@@ -130,12 +147,14 @@ class Engine::Worker {
   }
 
   Batcher batcher_;
+  const std::unique_ptr<DecisionHead> decision_head_;
   const JobSetting setting_;
   const std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
   std::atomic<Clock::rep> step_start_ = 0;
 
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Job>> arrivals_;
+  std::vector<std::packaged_task<void()>> errands_;
   int64_t submitted_ = 0;
   bool clears_cache_ = false;
   bool stopping_ = false;
@@ -152,6 +171,8 @@ Engine::~Engine() = default;
 
 Generation Engine::submit(Request request) { return worker_->submit(std::move(request)); }
 void Engine::clear_cache() { worker_->clear_cache(); }
+void Engine::between_steps(std::function<void()> work) { worker_->between_steps(std::move(work)); }
+DecisionHead* Engine::decision_head() { return worker_->decision_head(); }
 void Engine::stop() { worker_->stop(); }
 const LoadedModel& Engine::loaded() const { return worker_->loaded; }
 int Engine::context_length() const { return worker_->context_length(); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "backends/device.h"
@@ -11,6 +12,8 @@
 #include "engine/request.h"
 
 namespace myna {
+
+class DecisionHead;
 
 struct EngineCounters {
   // At this moment.
@@ -51,6 +54,12 @@ class Engine {
 
   /// Empties the prefix cache, and its folder, before any later request starts.
   void clear_cache();
+
+  /// Runs `work` on the engine's thread, which alone may use the device, and waits for it. Throws
+  /// what `work` throws, or `EngineBusy` if the engine is stopping.
+  void between_steps(std::function<void()> work);
+  /// Null unless the model has one.
+  DecisionHead* decision_head();
 
   /// Fails every unfinished request after the step in progress, refuses new ones, and finishes
   /// saving the prefix cache.

@@ -1,12 +1,14 @@
 #include "engine/request_checks.h"
 
 #include "engine/plan_sizing.h"
+#include "model/decision_model.h"
 #include "text/utf8.h"
 
 namespace myna {
 namespace {
 
 void check_task(const Request& request, const Model& model) {
+  if (model.decisions && model.embedder && !request.first_row) throw OnlyDecides();
   if (request.embeds && !model.embedder) {
     fail(ErrorKind::Unsupported, "this model was not loaded for embeddings: add --embeddings");
   }

@@ -1,6 +1,7 @@
 #include "model/bind_model.h"
 
 #include "model/binding.h"
+#include "model/decisions/loader.h"
 #include "model/folded_tokens.h"
 #include "model/lua_values.h"
 
@@ -74,6 +75,8 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
     return tokenizer ? push(lua, folded_tokens(*tokenizer)) : 0;
   });
 
+  DecisionLoader decisions(binding, source);
+
   sandbox.run([&](lua_State* lua) {
     sandbox.push_runtime_function("build", "model");
     push(lua, architecture.files[0]);
@@ -84,6 +87,7 @@ Model bind_model(const ModelSource& source, const Architecture& architecture,
     read_description(lua, model);
   });
   model.architecture = *model.metadata.text("general.architecture");
+  model.decisions = decisions.finish();
   return model;
 }
 

@@ -130,6 +130,12 @@ void Binding::finish_entry(std::vector<ValueId> results) {
   graph_.reset();
 }
 
+Program Binding::take_program() {
+  for (BoundTensor& tensor : tensors_) tensor.weight = -1;
+  by_weight_.clear();
+  return std::exchange(model_.program, {});
+}
+
 GraphBuilder& Binding::graph() {
   if (!graph_) fail("this operation can be used only within an entry point");
   return *graph_;

@@ -40,6 +40,8 @@ class Binding {
 
   void begin_entry(std::string name);
   void finish_entry(std::vector<ValueId> results);
+  /// Takes away the entry points so far, and starts another program.
+  Program take_program();
   GraphBuilder& graph();
   /// Accepts a tensor or a number too.
   ValueId value_at(lua_State* lua, int index);

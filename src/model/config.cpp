@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/python_json.h"
+#include "checkpoint/file_names.h"
 #include "model/lua_values.h"
 
 namespace myna {
@@ -60,6 +61,10 @@ Config read_config(const std::filesystem::path& folder) {
   Json json = read_json_file(path);
   require(json.is_object(), "{} does not hold a JSON object", path.string());
   if (exists(folder / "modules.json")) json["modules.json"] = sentence_modules(folder);
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
+    const std::string name = file.filename();
+    if (is_head_config(name)) json[name] = read_json_file(file);
+  }
   if (const auto classes = json.find("architectures");
       classes != json.end() && classes->is_array() && !classes->empty()) {
     require(classes->front().is_string(), "{}: architectures must list names", path.string());

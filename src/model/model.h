@@ -13,6 +13,8 @@
 
 namespace myna {
 
+struct DecisionModel;
+
 /// Which tokens stand for a text: each for itself, the mean of all, the first or the last.
 enum class Pooling { None, Mean, First, Last };
 
@@ -69,6 +71,8 @@ struct Model {
   /// The first result of the entry point "generate" is the logits of each output token. An
   /// encoder-decoder also has "encode", which fills the caches of the source's timeline.
   Program program;
+  /// Null for a model that only embeds or ranks.
+  std::shared_ptr<const DecisionModel> decisions;
 };
 
 Model load_model(const Checkpoint& checkpoint, const ModelOptions& options = {});

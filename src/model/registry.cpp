@@ -18,22 +18,29 @@ namespace {
 
 constexpr size_t max_architecture_file_bytes = size_t{4} << 20;
 
-void add_user_files(const std::filesystem::path& folder, bool are_libraries,
+/// Whether a file is a library, and what `require` calls it, follow from its folder.
+ArchitectureFile file_in(const std::filesystem::path& subfolder, const std::filesystem::path& path,
+                         std::string text) {
+  return {subfolder == "lib" ? path.stem() : subfolder / path.stem(), path, std::move(text),
+          !subfolder.empty()};
+}
+
+void add_user_files(const std::filesystem::path& root, const std::filesystem::path& subfolder,
                     std::vector<ArchitectureFile>& files) {
+  const std::filesystem::path folder = subfolder.empty() ? root : root / subfolder;
   std::error_code error;
   std::vector<std::filesystem::path> paths;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const bool hidden = entry.path().filename().string().starts_with('.');
     if (entry.path().extension() == ".lua" && !hidden) paths.push_back(entry.path());
   }
-  if (error && !are_libraries) {
+  if (error && subfolder.empty()) {
     fail(ErrorKind::NotFound, "cannot read the architecture folder {}: {}", folder.string(),
          error.message());
   }
   std::sort(paths.begin(), paths.end());
   for (const std::filesystem::path& path : paths) {
-    files.push_back(
-        {path.stem(), path, read_file(path, max_architecture_file_bytes), are_libraries});
+    files.push_back(file_in(subfolder, path, read_file(path, max_architecture_file_bytes)));
   }
 }
 
@@ -125,13 +132,14 @@ std::vector<const Architecture*> Registry::by_likeness(std::string_view name) co
 Registry read_registry(const std::vector<std::filesystem::path>& folders, std::string_view sought) {
   Registry registry;
   for (const std::filesystem::path& folder : folders) {
-    add_user_files(folder / "lib", true, registry.files);
-    add_user_files(folder, false, registry.files);
+    for (const char* subfolder : {"lib", "decisions", ""})
+      add_user_files(folder, subfolder, registry.files);
   }
   for (const EmbeddedFile& file : built_in_architectures()) {
-    const std::filesystem::path path = std::filesystem::path("architectures") / file.name;
-    registry.files.push_back({path.stem(), path, std::string(file.content),
-                              file.name.starts_with("lib/"), /*is_built_in=*/true});
+    const std::filesystem::path name = file.name;
+    registry.files.push_back(
+        file_in(name.parent_path(), "architectures" / name, std::string(file.content)));
+    registry.files.back().is_built_in = true;
   }
 
   // A file may make constants as it runs, so it needs a binding even here.

@@ -31,6 +31,9 @@ class Sandbox {
   /// Runs `body`, which may use Lua's API freely. An error gains the file and line at fault.
   void run(const std::function<void(lua_State*)>& body);
 
+  /// Leaves the time so far out of the cap, after a native function has waited for other work.
+  void restart_clock() { started_ = std::chrono::steady_clock::now(); }
+
   /// Within `run`, pushes the function `name` of the runtime module `module`.
   void push_runtime_function(const char* module, const char* name);
 

@@ -4,13 +4,16 @@
 #include <charconv>
 #include <random>
 
+#include "server/http/content_encoding.h"
+
 namespace myna::server {
 namespace {
 
-Field read_body(const http::Request& request) {
+Field read_body(const http::Request& request, const RequestLimits& limits) {
   // Some routes take all that they need from the query.
   if (request.method != "POST" || request.body.empty()) return {};
-  Field body = Field::parse(request.body, "the request body");
+  const std::optional<std::string> decoded = http::decoded_body(request, limits.decoded_body_bytes);
+  Field body = Field::parse(decoded ? *decoded : request.body, "the request body");
   if (!body.is_object()) body.reject("must be a JSON object");
   return body;
 }
@@ -42,7 +45,9 @@ double read_duration(const Field& field) {
 }  // namespace
 
 Call::Call(http::Exchange& exchange, const Services& services)
-    : Services(services), exchange(exchange), body(read_body(exchange.request())) {}
+    : Services(services),
+      exchange(exchange),
+      body(read_body(exchange.request(), settings.limits)) {}
 
 std::string_view Call::path() const { return route_path(exchange.request(), settings); }
 

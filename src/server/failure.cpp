@@ -3,6 +3,7 @@
 #include <new>
 
 #include "engine/request.h"
+#include "model/decision_model.h"
 #include "server/field.h"
 
 namespace myna::server {
@@ -56,6 +57,7 @@ Failure::Failure(const std::exception& error) : message(error.what()) {
   if (const auto* too_long = dynamic_cast<const PromptTooLong*>(&error)) {
     overflow = {too_long->prompt_tokens, too_long->context_length};
   }
+  if (dynamic_cast<const OnlyDecides*>(&error) != nullptr) status = 501;
   if (dynamic_cast<const EngineBusy*>(&error) != nullptr) status = 503;
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
     status = 503;

@@ -1,5 +1,6 @@
 #include "server/served_model.h"
 
+#include "model/decision_model.h"
 #include "server/field.h"
 #include "server/json_text.h"
 #include "server/model_source.h"
@@ -65,6 +66,7 @@ const ChatTemplate& ServedModel::chat_template() const {
 }
 
 const ReplyFormat& ServedModel::reply_format() const {
+  if (model().decisions && model().embedder) throw OnlyDecides();
   require(reply_format_ != nullptr, "{} does not write text, so it cannot chat", name());
   return *reply_format_;
 }

@@ -21,6 +21,7 @@ struct AccessRules {
 };
 
 struct RequestLimits {
+  size_t decoded_body_bytes = size_t{128} << 20;  ///< Of a body that came compressed.
   size_t messages = 200'000;
   size_t tools = 4096;
   size_t tool_name_bytes = 1024;

@@ -58,11 +58,14 @@ Selection select_folder(const FileNames& listed, const FileNames& weights) {
   Selection selection;
   for (const std::string& file : listed) {
     if (std::find(support_files.begin(), support_files.end(), file) != support_files.end() ||
+        is_head_config(file) ||
         (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
       selection.files.push_back(file);
     }
   }
   selection.files.insert(selection.files.end(), weights.begin(), weights.end());
+  const FileNames heads = weights.empty() ? FileNames() : head_weight_files(listed);
+  selection.files.insert(selection.files.end(), heads.begin(), heads.end());
   return selection;
 }
 

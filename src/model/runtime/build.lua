@@ -1,6 +1,7 @@
 -- Binds a checkpoint to an architecture: builds each entry point, then checks that nothing in the
 -- checkpoint was overlooked.
 local checks = require "checks"
+local decisions = require "decisions"
 local drafting = require "drafting"
 local embedding = require "embedding"
 local files = require "files"
@@ -63,7 +64,9 @@ local function build_embed(loading, model, request, description)
       checks.fail("%s cannot embed texts", architecture.name)
     end
     local pooled = native.pool_spans(state)
-    if description.gives_scores then
+    if loading.decision_rows then
+      pooled = loading.decision_rows(model, pooled)
+    elseif description.gives_scores then
       pooled = architecture.score and architecture.score(model, pooled) or model.classifier(pooled)
     end
     description.pooled_width = pooled:size()
@@ -83,8 +86,10 @@ function build.model(file, stated, is_gguf, request)
   local options = new_options(stated, is_gguf)
   local stated_name = is_gguf and stated["general.architecture"]
   options.name = architecture.variants[stated_name] and stated_name or architecture.name
+  local family = decisions.attach(architecture, options, request.overrides)
   local loading = {
     architecture = architecture,
+    decision_rows = family and family.rows,
     settings = new_settings(architecture, options, request.overrides),
     tensors = new_tensors(architecture, options),
     context_length = request.context_length,
@@ -100,7 +105,9 @@ function build.model(file, stated, is_gguf, request)
   native.set_metadata("general.architecture", options.name)
 
   local entries = architecture.entries
-  local description = embedding.plan(architecture, options, request, model)
+  decisions.build(family, architecture, options, model)
+  local description = loading.decision_rows and embedding.by_token(architecture)
+    or embedding.plan(architecture, options, request, model)
   loading.embeds, description = description ~= nil, description or {}
   if entries.generate or entries.embed then
     checks.fail("the entry points 'generate' and 'embed' are both made from 'forward'")

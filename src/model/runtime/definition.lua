@@ -84,6 +84,10 @@ local function inherit(whole, family)
   end
 end
 
+---Adds a family to an architecture that is already made.
+---@type fun(whole: Architecture, family: table)
+definition.inherit = inherit
+
 local function check_names(whole)
   for _, name in ipairs { "layer_count", "width", "context_length" } do
     if whole.settings[name] == nil then checks.fail("the setting '%s' must be declared", name) end

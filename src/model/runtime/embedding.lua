@@ -62,4 +62,11 @@ function embedding.plan(architecture, options, request, model)
   }
 end
 
+---What `plan` gives for a decision model whose head reads each token.
+---@param architecture Architecture
+---@return table
+function embedding.by_token(architecture)
+  return { pooling = kinds.none, is_bidirectional = architecture.is_encoder }
+end
+
 return embedding

@@ -56,6 +56,24 @@ function files.architecture(number)
   return architecture
 end
 
+---@param folder string With its final slash.
+---@return table<string, integer> # The index of each module in it, by the rest of its name.
+function files.modules_in(folder)
+  local indices = {}
+  for index = #sources, 1, -1 do
+    local name = sources[index].module
+    if checks.matches(name, folder .. "*") then indices[string.sub(name, #folder + 1)] = index end
+  end
+  return indices
+end
+
+---@param index integer
+---@return any # What the module returns.
+function files.module(index)
+  native.blame(sources[index].path)
+  return run(index)
+end
+
 local function add_with_required(index, numbers, seen)
   if seen[index] then return numbers end
   seen[index], numbers[#numbers + 1] = true, index - 1

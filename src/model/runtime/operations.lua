@@ -33,6 +33,12 @@ function operations.embed(rows, tokens)
   return native.lookup(plain(rows), tokens, true):flatten()
 end
 
+function operations.given(width)
+  local zeros = {}
+  for index = 1, width do zeros[index] = 0 end
+  return operations.embed(native.constant(zeros):reshape(1, width), native.token_ids())
+end
+
 function operations.segments()
   return native.apply("less_equal", 1 << embedding.segment_bit, native.token_ids())
 end

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/log.h"
+#include "model/decision_model.h"
 #include "server/job_fields.h"
 #include "server/routes/routes.h"
 #include "server/run.h"
@@ -15,6 +16,7 @@ namespace {
 const Embedder& embedder_of(Call& call, bool gives_scores) {
   const ServedModel& served = call.model();
   const std::optional<Embedder>& embedder = served.model().embedder;
+  if (embedder && served.model().decisions) throw OnlyDecides();
   if (embedder && embedder->gives_scores == gives_scores) return *embedder;
   fail(ErrorKind::Unsupported, "{} {}", served.name(),
        gives_scores ? "cannot rerank: that needs a cross-encoder"

@@ -52,6 +52,8 @@ std::span<const Route> all_routes() {
        "Turn texts into vectors, pooled or one for each token", "Embedding"},
       {"POST", {"/v1/rerank", "/v1/reranking", "/rerank", "/reranking"}, native::rerank, Native,
        "Order documents by how well they answer a query", "Rerank"},
+      {"POST", {"/v1/systemone"}, native::decide, Native,
+       "Answer typed questions about a state with probabilities", "Decision"},
       {"POST", {"/tokenize"}, native::tokenize, Native, "Turn text into tokens", "Tokenize"},
       {"POST", {"/detokenize"}, native::detokenize, Native, "Turn tokens into text", "Detokenize"},
       {"POST", {"/apply-template"}, openai::apply_template, Native,

@@ -59,6 +59,7 @@ void complete(Call& call);
 void infill(Call& call);
 void embed(Call& call);
 void rerank(Call& call);
+void decide(Call& call);
 void tokenize(Call& call);
 void detokenize(Call& call);
 void tokenizer_info(Call& call);

@@ -189,8 +189,11 @@ void Container::clear() {
     pending.pop_back();
     if (last.kind() < Kind::List || last.payload_.use_count() != 1) continue;
     std::vector<Value>& children = last.as<Container>().items;
-    for (Value& child : children) pending.push_back(std::move(child));
-    children.clear();
+    try {
+      for (; !children.empty(); children.pop_back()) pending.push_back(std::move(children.back()));
+    } catch (const std::bad_alloc&) {
+      continue;  // A destructor must not throw, so these few are freed by recursion.
+    }
   }
 }
 
