@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 
 #include "backends/cpu/device.h"
 #include "backends/device.h"
@@ -13,28 +14,38 @@
 namespace myna {
 namespace {
 
-constexpr std::string_view gpu_back_ends[] = {"cuda"};
+constexpr std::string_view gpu_back_ends[] = {"cuda", "vulkan"};
 
-std::unique_ptr<Device> open_gpu(std::string_view back_end, int index) {
+std::unique_ptr<Device> open_gpu(std::string_view back_end, int index,
+                                 const char* entry = "myna_open_device") {
   const std::string file_name = fmt::format("libmyna-{}.so", back_end);
   const auto module = find_module(file_name);
   if (!module) {
     fail(ErrorKind::Unsupported, "this myna was built without the {} back end: {} is missing",
          back_end, file_name);
   }
-  const auto open = reinterpret_cast<Device* (*)(int)>(load_symbol(*module, "myna_open_device"));
+  const auto open = reinterpret_cast<Device* (*)(int)>(load_symbol(*module, entry));
   return std::unique_ptr<Device>(open(index));
 }
 
 std::unique_ptr<Device> open_any_gpu() {
-  for (const std::string_view back_end : gpu_back_ends) {
-    try {
-      return open_gpu(back_end, 0);
-    } catch (const Error& error) {
-      log(LogLevel::Debug, "not using {}: {}", back_end, error.what());
-    }
+  try {
+    return open_gpu("cuda", 0);
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "not using cuda: {}", error.what());
   }
-  return nullptr;
+  // Vulkan's drivers are slow to load, so they are not asked where there is no GPU at all.
+  std::error_code absent;
+  if (!std::filesystem::exists("/dev/dri", absent) &&
+      !std::filesystem::exists("/dev/nvidiactl", absent)) {
+    return nullptr;
+  }
+  try {
+    return open_gpu("vulkan", 0, "myna_open_card");
+  } catch (const Error& error) {
+    log(LogLevel::Debug, "not using vulkan: {}", error.what());
+    return nullptr;
+  }
 }
 
 }  // namespace
@@ -57,7 +68,8 @@ std::unique_ptr<Device> open_device(std::string_view given_name, const DeviceOpt
       return open_gpu(back_end, index);
     }
   }
-  fail("there is no device \"{}\": choose auto, cpu, cuda, cuda0, cuda1 and so on", given_name);
+  fail("there is no device \"{}\": choose auto, cpu, cuda, vulkan, cuda0, vulkan1 and so on",
+       given_name);
 }
 
 }  // namespace myna

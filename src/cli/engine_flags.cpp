@@ -106,7 +106,7 @@ uint64_t parse_size(const std::string& text) {
 
 void DeviceFlags::declare(CommandLine& line) {
   line.heading("Device");
-  line.option("-dev, --device NAME", name, "auto, cpu, cpu:avx2, cuda0... (default: auto)")
+  line.option("-dev, --device NAME", name, "auto, cpu, cuda0, vulkan0... (default: auto)")
       .env("LLAMA_ARG_DEVICE");
   line.on_value(
           "-ngl, --n-gpu-layers, --gpu-layers N",
@@ -120,7 +120,7 @@ void DeviceFlags::declare(CommandLine& line) {
 }
 
 std::unique_ptr<Device> DeviceFlags::open() const {
-  const bool names_gpu = name == "auto" || name.starts_with("cuda") || name.starts_with("CUDA");
+  const bool names_gpu = !name.starts_with("cpu") && name != "reference";
   return open_device(gpu_layers == 0 && names_gpu ? "cpu" : name,
                      {.threads = std::max(threads, 0)});
 }

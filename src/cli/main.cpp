@@ -7,6 +7,7 @@
 #include "base/file_watch.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/devices.h"
 
 namespace myna {
 namespace {
@@ -29,6 +30,7 @@ constexpr Command commands[] = {
     {"quantize", quantize_command, "The same, with the arguments of llama-quantize"},
     {"imatrix", imatrix_command, "Measure an importance matrix for quantizing"},
     {"perplexity", perplexity_command, "Score a text, or compare a model with its original"},
+    {"devices", devices_command, "List the devices, with their free memory"},
     {"selftest", selftest_command, "Check a device against the reference back end"},
     {"verify", verify_command, "Compare a model with transformers"},
     {"registry", registry_command, "List the supported architectures, or start a new one"},

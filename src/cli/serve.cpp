@@ -3,6 +3,7 @@
 
 #include "base/service_log.h"
 #include "cli/commands.h"
+#include "cli/devices.h"
 #include "cli/serve/flags.h"
 #include "cli/serve/presets.h"
 
@@ -105,18 +106,6 @@ class Catalogue {
   ServeFlags common_;
   std::map<std::string, ServeFlags> own_flags_;
 };
-
-void print_devices() {
-  fmt::print("Available devices:\n  cpu: {}\n", open_device("cpu")->description());
-  try {
-    for (int index = 0;; ++index) {
-      const std::string name = fmt::format("cuda{}", index);
-      fmt::print("  {}: {}\n", name, open_device(name)->description());
-    }
-  } catch (const Error&) {
-    // That was one past the last.
-  }
-}
 
 }  // namespace
 

@@ -1,0 +1,210 @@
+// Runs batches: the first with given counts is recorded, and the others replay that recording.
+#include "backends/vulkan/plan.h"
+
+#include <algorithm>
+
+#include "backends/reference/device.h"
+#include "backends/vulkan/commands.h"
+#include "backends/vulkan/lowering.h"
+#include "base/error.h"
+#include "graph/rewrite.h"
+
+namespace myna::vulkan {
+namespace {
+
+constexpr size_t most_recordings = 64;
+/// Multiplications in one submission: a fraction of a second on an integrated device.
+constexpr double submission_work = 5e10;
+
+Program rewritten_for_vulkan(Program program) {
+  for (Graph& graph : program.entries) {
+    hoist_output_selection(graph);
+    fuse_maps(graph);
+  }
+  reference::fold_constants(program);
+  return program;
+}
+
+struct Recording {
+  explicit Recording(const Context& context) : commands(context) {}
+
+  Commands commands;
+  StepResults results;
+  // Only in a profile: a time before the first step, and one after each.
+  Owned<VkQueryPool> times;
+  std::vector<std::string_view> shaders;
+};
+
+class VulkanPlan final : public Plan {
+ public:
+  VulkanPlan(std::shared_ptr<Gpu> gpu, const Program& program, const PlanOptions& options)
+      : gpu_(std::move(gpu)),
+        context_(gpu_->context),
+        program_(rewritten_for_vulkan(program)),
+        options_(options),
+        weights_(context_, program_),
+        state_(context_, program_, options_) {
+    // Lowering the largest batch loads the weights, and shows now if memory is short.
+    const size_t tokens = options.max_tokens, outputs = options.max_outputs;
+    const size_t sequences = options.max_sequences;
+    for (const Graph& graph : program_.entries) {
+      lower_in_workspace(graph, {tokens, std::min(outputs, tokens), outputs, sequences});
+    }
+    weights_.finish_loading();
+  }
+  ~VulkanPlan() override { gpu_->pipelines.save(); }
+
+  StepResults run(int entry, const Batch& batch) override {
+    check_batch(program_, options_, entry, batch);
+    const std::pair key(entry, counts_of(batch));
+    if (!recordings_.contains(key)) {
+      if (recordings_.size() >= most_recordings) recordings_.clear();
+      auto made = record(program_.entries[entry], key.second);
+      recordings_[key] = std::move(made);
+    }
+    Recording& recording = *recordings_[key];
+    BatchLayout(key.second, options_).write(batch, host_->data());
+    recording.commands.run();
+    if (recording.times) add_to_profile(recording);
+    return recording.results;
+  }
+
+  void copy_state(StateBlock from, int to) override { state_.copy(from, to); }
+  void save_state(StateBlock block, std::span<std::byte> bytes) override {
+    state_.save(block, bytes);
+  }
+  void restore_state(StateBlock block, std::span<const std::byte> bytes) override {
+    state_.restore(block, bytes);
+  }
+
+  void start_profile() override {
+    if (context_.hardware().timestamp_bits == 0) {
+      fail(ErrorKind::Unsupported, "this Vulkan device cannot time its work");
+    }
+    is_profiling_ = true;
+    recordings_.clear();
+  }
+
+  std::vector<OperationTime> finish_profile() override {
+    is_profiling_ = false;
+    recordings_.clear();
+    std::vector<OperationTime> times;
+    for (const auto& entry : std::exchange(profile_, {})) times.push_back(entry.second);
+    return times;
+  }
+
+ private:
+  /// Says whether the buffer was replaced, which ends the recordings that used it.
+  bool grow(std::unique_ptr<Buffer>& buffer, size_t bytes, Buffer::Side side) {
+    if (buffer && buffer->size() >= bytes) return false;
+    recordings_.clear();
+    buffer.reset();
+    buffer = std::make_unique<Buffer>(context_, bytes, side);
+    return true;
+  }
+
+  Lowered lower_in_workspace(const Graph& graph, const BatchCounts& counts) {
+    const Resources resources{context_, program_, options_, weights_, state_};
+    grow(workspace_, 0, Buffer::Side::Device);
+    Lowered lowered = lower(resources, graph, counts, workspace_->start());
+    if (!grow(workspace_, lowered.workspace_bytes, Buffer::Side::Device)) return lowered;
+    return lower(resources, graph, counts, workspace_->start());
+  }
+
+  std::unique_ptr<Recording> record(const Graph& graph, const BatchCounts& counts) {
+    const Lowered lowered = lower_in_workspace(graph, counts);
+    const size_t batch_bytes = BatchLayout(counts, options_).size;
+    std::vector<size_t> sizes;
+    size_t host_bytes = batch_bytes;
+    for (const ValueId result : graph.results) {
+      sizes.push_back(counts.rows(graph.nodes[result].rows) * graph.nodes[result].width());
+      host_bytes += sizes.back() * sizeof(float);
+    }
+    grow(host_, round_up(host_bytes, 1 << 20), Buffer::Side::Host);
+
+    auto recording = std::make_unique<Recording>(context_);
+    Commands& commands = recording->commands;
+    commands.copy(host_->start(), workspace_->start(), batch_bytes);
+    commands.barrier();
+    is_profiling_ ? record_timed(lowered.steps, *recording) : record_waves(lowered.steps, commands);
+    commands.barrier();
+    for (size_t i = 0, at = batch_bytes; i < sizes.size(); at += sizes[i++] * sizeof(float)) {
+      commands.copy(lowered.results[i], host_->start() + at, sizes[i] * sizeof(float));
+      recording->results.values.emplace_back(reinterpret_cast<const float*>(host_->data() + at),
+                                             sizes[i]);
+    }
+    return recording;
+  }
+
+  void record_waves(const std::vector<Step>& steps, Commands& commands) {
+    int wave = 0;
+    double work = 0;
+    for (const Step& step : steps) {
+      if (work > submission_work) {
+        commands.split();
+        work = 0;
+      }
+      if (std::exchange(wave, step.wave) != step.wave) commands.shader_barrier();
+      gpu_->pipelines.dispatch(commands.current(), step);
+      work += step.work;
+    }
+  }
+
+  void record_timed(const std::vector<Step>& steps, Recording& recording) {
+    const VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                     .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                     .queryCount = static_cast<uint32_t>(steps.size() + 1)};
+    recording.times = context_.make(vkCreateQueryPool, vkDestroyQueryPool, info, "profiling");
+    Commands& commands = recording.commands;
+    const auto note_time = [&] {
+      vkCmdWriteTimestamp(commands.current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                          recording.times.get(), recording.shaders.size());
+    };
+    vkCmdResetQueryPool(commands.current(), recording.times.get(), 0, info.queryCount);
+    note_time();
+    for (const Step& step : steps) {
+      if (step.work > submission_work / 4) commands.split();
+      gpu_->pipelines.dispatch(commands.current(), step);
+      commands.shader_barrier();
+      recording.shaders.push_back(step.kernel.shader);
+      note_time();
+    }
+  }
+
+  void add_to_profile(const Recording& recording) {
+    std::vector<uint64_t> ticks(recording.shaders.size() + 1);
+    check(vkGetQueryPoolResults(context_.device(), recording.times.get(), 0, ticks.size(),
+                                ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
+                                VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+          "profiling");
+    const uint64_t valid = UINT64_MAX >> (64 - context_.hardware().timestamp_bits);
+    for (size_t i = 0; i < recording.shaders.size(); ++i) {
+      OperationTime& time = profile_[recording.shaders[i]];
+      time.name = recording.shaders[i];
+      ++time.calls;
+      time.seconds += static_cast<double>((ticks[i + 1] - ticks[i]) & valid) *
+                      context_.limits().timestampPeriod * 1e-9;
+    }
+  }
+
+  std::shared_ptr<Gpu> gpu_;
+  const Context& context_;
+  Program program_;
+  PlanOptions options_;
+  Weights weights_;
+  State state_;
+  std::unique_ptr<Buffer> workspace_;
+  std::unique_ptr<Buffer> host_;  ///< The batch, and then the results.
+  std::map<std::pair<int, BatchCounts>, std::unique_ptr<Recording>> recordings_;
+  bool is_profiling_ = false;
+  std::map<std::string_view, OperationTime> profile_;
+};
+
+}  // namespace
+
+std::unique_ptr<Plan> make_plan(std::shared_ptr<Gpu> gpu, const Program& program,
+                                const PlanOptions& options) {
+  return std::make_unique<VulkanPlan>(std::move(gpu), program, options);
+}
+
+}  // namespace myna::vulkan
