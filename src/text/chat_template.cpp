@@ -30,6 +30,14 @@ void cut_at_continuation(MarkedText& prompt) {
   if (!prompt.literal.empty()) prompt.literal.back().end = std::min(prompt.literal.back().end, end);
 }
 
+std::string_view usual_source(const ChatTemplateSources& sources) {
+  if (sources.templates.empty()) return plain_transcript;
+  const auto found = sources.templates.find("default");
+  return found != sources.templates.end() ? found->second : sources.templates.begin()->second;
+}
+
+}  // namespace
+
 /// One of a model's templates, with what is known about it.
 class Variant {
  public:
@@ -124,13 +132,6 @@ class Variant {
   Habits habits_;
 };
 
-std::string_view usual_source(const ChatTemplateSources& sources) {
-  if (sources.templates.empty()) return plain_transcript;
-  const auto found = sources.templates.find("default");
-  return found != sources.templates.end() ? found->second : sources.templates.begin()->second;
-}
-
-}  // namespace
 }  // namespace myna::chat
 
 namespace myna {
