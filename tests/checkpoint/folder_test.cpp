@@ -170,8 +170,9 @@ TEST_F(TorchFile, ReadsRandomViewsOrRefusesThoseThatLeaveTheStorage) {
     const int offset = below(20);
     std::vector<float> expected;
     for (int64_t i = 0; i < element_count(shape); ++i) {
-      expected.push_back(offset + i / shape[2] / shape[1] * strides[0] +
-                         i / shape[2] % shape[1] * strides[1] + i % shape[2] * strides[2]);
+      const int64_t place = offset + i / shape[2] / shape[1] * strides[0] +
+                            i / shape[2] % shape[1] * strides[1] + i % shape[2] * strides[2];
+      expected.push_back(static_cast<float>(place));
     }
     const std::string file = plain_torch_file(pickled_state(offset, shape, strides), 32);
     if (expected.back() < 32) {

@@ -17,6 +17,7 @@ struct BatchCounts {
 
   /// How many rows a value has; a constant has one.
   size_t rows(Rows kind) const;
+  // NOLINTNEXTLINE(modernize-use-nullptr): the check sees the 0 of a generated comparison.
   auto operator<=>(const BatchCounts&) const = default;
 };
 

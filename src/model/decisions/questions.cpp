@@ -80,6 +80,7 @@ Question read_question(const std::string& id, const Json& given) {
   require(type != question_types.end(), "type must be choice, score or noul");
   Question question{.id = id, .type = static_cast<Question::Type>(type - question_types.begin())};
   const Json& instructions = field(given, "instructions");
+  // NOLINTNEXTLINE(readability-container-size-empty): a JSON string is never `empty`.
   if (!instructions.empty() && instructions != "") question.instructions = &instructions;
   question.options = read_options(question.type, field(given, "criteria"));
   return question;
