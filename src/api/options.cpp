@@ -37,7 +37,7 @@ const Json* OptionReader::find(std::string_view name) {
 void OptionReader::read(std::string_view name, bool& target) {
   if (const Json* value = find(name)) {
     expect_option(value->is_boolean() || *value == 0 || *value == 1, name, "true or false");
-    target = *value == true || *value == 1;
+    target = value->is_boolean() ? value->get<bool>() : *value == 1;
   }
 }
 
