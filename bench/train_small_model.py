@@ -7,7 +7,6 @@ Writes a Hugging Face checkpoint, and held-out text as FOLDER/held_out.txt. Take
 """
 
 # The constructors of transformers and tokenizers have no annotations.
-# mypy: allow-untyped-calls
 
 import argparse
 from pathlib import Path
