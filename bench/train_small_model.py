@@ -6,8 +6,6 @@
 Writes a Hugging Face checkpoint, and held-out text as FOLDER/held_out.txt. Takes seconds on a GPU.
 """
 
-# The constructors of transformers and tokenizers have no annotations.
-
 import argparse
 from pathlib import Path
 

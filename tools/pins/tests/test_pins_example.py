@@ -33,7 +33,6 @@ def test_assembled_tree_has_the_architecture(run, tmp_path):
     assert subprocess.check_output(show) == (EXAMPLE / "heron.lua").read_bytes()
 
 
-@pytest.mark.slow
 def test_probes_pass_and_the_class_comes_from_the_pin(run, monkeypatch):
     program = Path(os.environ.get("MYNA", ROOT / "build" / "myna")).resolve()
     assert program.exists(), f"{program} is not built: run make"
