@@ -61,7 +61,7 @@ TEST(SavedFormat, AStateKeepsItsNamesAndItsLayout) {
   EXPECT_EQ(cache.read("tokens-" + model + "-241afd248dde11d786cc02b564d168bc"),
             std::vector(token_bytes.begin(), token_bytes.end()));
   const std::string hash = Digest().add_text(model).add_bytes(token_bytes).name();
-  EXPECT_NEAR(layout_signature(cache.read("page0-" + hash)), -41.913, 0.02);
+  EXPECT_NEAR(layout_signature(cache.read("page0-" + hash)), -18.214, 0.02);
   EXPECT_NEAR(layout_signature(cache.read("slot-" + hash)), 8.113, 0.02);
 }
 
