@@ -46,10 +46,12 @@ lint: $(python_ready)
 	$(configure) -B $(BUILD)/lint -DMYNA_TESTS=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	scripts/lint $(VENV)/bin $(BUILD)/lint
 
+# The test that is left out repeats the same kernels, for minutes under the sanitizers.
 sanitize: test-tools
 	$(configure) -B $(BUILD)/sanitize -DMYNA_TESTS=ON -DMYNA_SANITIZE=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	cmake --build $(BUILD)/sanitize -j $(JOBS) --target core_tests
-	ctest --test-dir $(BUILD)/sanitize -j $(JOBS) --label-regex core --output-on-failure
+	GTEST_FILTER=-Cpu.GivesTheSameBitsForAnyBatchingAndThreads \
+	  ctest --test-dir $(BUILD)/sanitize -j $(JOBS) --label-regex core --output-on-failure
 
 clean:
 	rm -rf $(BUILD)
