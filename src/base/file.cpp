@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
@@ -26,10 +27,13 @@ class ReadDescriptor {
       : number_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (number_ < 0) fail_to_read(path, errno);
   }
-  ~ReadDescriptor() { ::close(number_); }
+  ~ReadDescriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
   ReadDescriptor(const ReadDescriptor&) = delete;
   ReadDescriptor& operator=(const ReadDescriptor&) = delete;
   int number() const { return number_; }
+  int give_up() { return std::exchange(number_, -1); }
 
  private:
   int number_;
@@ -53,7 +57,7 @@ std::string read_file(const std::filesystem::path& path, size_t max_bytes) {
 }
 
 MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
-  const ReadDescriptor file(path_);
+  ReadDescriptor file(path_);
   struct stat status {};
   if (::fstat(file.number(), &status) != 0) fail_to_read(path_, errno);
   if (S_ISDIR(status.st_mode)) fail_to_read(path_, EISDIR);
@@ -61,10 +65,33 @@ MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
   void* start = ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (start == MAP_FAILED) fail_to_read(path_, errno);
   bytes_ = {static_cast<const std::byte*>(start), static_cast<size_t>(status.st_size)};
+  descriptor_ = file.give_up();
+  // The mapping ignores this flag. A file system that refuses it reads through the page cache.
+  ::fcntl(descriptor_, F_SETFL, O_DIRECT);
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  if (bytes_.empty()) return;
+  ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  ::close(descriptor_);
+}
+
+size_t MappedFile::read_directly(size_t offset, std::span<std::byte> buffer) const {
+  bool may_be_direct = true;
+  size_t done = 0;
+  while (done < buffer.size() && offset + done < bytes_.size()) {
+    const ssize_t count = ::pread(descriptor_, buffer.data() + done, buffer.size() - done,
+                                  static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count > 0) {
+      done += count;
+    } else if (errno == EINVAL && std::exchange(may_be_direct, false)) {
+      ::fcntl(descriptor_, F_SETFL, 0);  // The drive's blocks are larger than our unit.
+    } else if (errno != EINTR) {
+      fail_to_read(path_, errno);
+    }
+  }
+  return done;
 }
 
 void MappedFile::release(std::span<const std::byte> range) const {

@@ -25,8 +25,15 @@ class MappedFile {
   /// Takes a range out of resident memory. It stays readable.
   void release(std::span<const std::byte> range) const;
 
+  /// What the offset, the address and the size of `read_directly` must be multiples of.
+  static constexpr size_t direct_unit = 4096;
+  /// Reads past the page cache where the file system can, and gives the count, which is short at
+  /// the file's end. An error is thrown, where the mapping would end the process with a signal.
+  size_t read_directly(size_t offset, std::span<std::byte> buffer) const;
+
  private:
   std::filesystem::path path_;
+  int descriptor_ = -1;  ///< Kept, since the path may come to name another file.
   std::span<const std::byte> bytes_;
 };
 
