@@ -10,6 +10,7 @@
 #include "engine/generation.h"
 #include "engine/loaded_model.h"
 #include "engine/request.h"
+#include "engine/saved/saved_prefix.h"
 
 namespace myna {
 
@@ -54,6 +55,10 @@ class Engine {
 
   /// Empties the prefix cache, and its folder, before any later request starts.
   void clear_cache();
+  /// Writes what the prefix cache has of these tokens to a folder, in place of what it held.
+  SavedPrefix save_prefix(std::span<const Token> tokens, const std::filesystem::path& folder);
+  /// Puts that back in the prefix cache. Throws if nothing in the folder can be used.
+  SavedPrefix restore_prefix(const std::filesystem::path& folder);
 
   /// Runs `work` on the engine's thread, which alone may use the device, and waits for it. Throws
   /// what `work` throws, or `EngineBusy` if the engine is stopping.

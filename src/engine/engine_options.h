@@ -45,6 +45,8 @@ struct EngineOptions {
   size_t prefix_cache_bytes = size_t{8192} << 20;
   /// How many copies of recurrent or windowed state the prefix cache may keep, within those bytes.
   int max_snapshots = 256;
+  /// The fewest tokens between a recurrent model's snapshots inside a message. 0: suits the device.
+  int snapshot_spacing = 0;
   /// If not empty, the prefix cache is also saved here, for later processes.
   std::filesystem::path cache_folder;
   uint64_t cache_folder_bytes = uint64_t{16} << 30;

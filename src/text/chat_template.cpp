@@ -15,6 +15,7 @@ constexpr std::string_view plain_transcript =
     "{{ bos_token }}{% for message in messages %}"
     "{{ message.role | capitalize }}: {{ message.content | trim }}{{ '\\n\\n' }}"
     "{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}";
+constexpr std::string_view plain_next_turn = "\nUser:";
 
 // Its space shows whether the template trims the message.
 constexpr std::string_view continuation_tag = "MYNA_CONTINUES_HERE ";
@@ -162,6 +163,10 @@ ChatTemplate::ChatTemplate(const ChatTemplateSources& sources, std::string_view 
 }
 
 bool ChatTemplate::is_fallback() const { return compiled_->is_fallback; }
+
+std::optional<std::string> ChatTemplate::end_of_turn() const {
+  return is_fallback() ? std::optional(std::string(chat::plain_next_turn)) : std::nullopt;
+}
 
 const std::string& ChatTemplate::source(bool with_tools) const {
   return compiled_->variant(with_tools).source();

@@ -60,6 +60,9 @@ class ChatTemplate {
 
   /// True when the model has no template, and conversations become a plain transcript.
   bool is_fallback() const;
+  /// The text that ends a reply in that transcript, where no token does: a base model would go on
+  /// to write the person's next turn.
+  std::optional<std::string> end_of_turn() const;
 
   /// The Jinja text that `render` uses.
   const std::string& source(bool with_tools = false) const;
