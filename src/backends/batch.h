@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "backends/draw.h"
+
 namespace myna {
 
 struct SequenceStep {
@@ -31,6 +33,7 @@ struct Batch {
   /// If not 0, only this many of the largest values in each row of the first result are needed, so
   /// that a GPU need not send whole rows of logits.
   int candidates = 0;
+  std::vector<Draw> draws;  ///< None, or one for each row of candidates. A device may ignore them.
 };
 
 struct Candidate {
@@ -45,6 +48,8 @@ struct StepResults {
   /// A device may give these in place of `values[0]` when they were asked for: `Batch::candidates`
   /// for each row, descending, with ties to the lower token.
   std::span<const Candidate> candidates;
+  /// None, or the token for each of `Batch::draws`, with -1 where that is left to the host.
+  std::span<const int32_t> drawn;
 };
 
 }  // namespace myna

@@ -140,6 +140,8 @@ void Batcher::run(std::span<const Assignment> step) {
   for (const Assignment& assignment : step) {
     Job& job = job_of(assignment);
     pieces_.push_back(job.piece(assignment));
+    // In company the steps change too often for a guess at the next one to pay.
+    if (jobs_.size() > 1 || speculator_) pieces_.back().draw.goes_on = false;
     tokens += assignment.tokens + assignment.draft;
     if (!job.has_read_prompt()) prompt_tokens += assignment.tokens;
     if (pieces_.back().outputs > 0) needed.add(job.candidates_needed(assignment));

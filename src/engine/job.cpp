@@ -129,7 +129,10 @@ Piece Job::piece(const Assignment& assignment) {
   const bool samples =
       assignment.tokens == pending && (request_.max_tokens != 0 || !request_.wanted_logits.empty());
   const int outputs = is_scoring_prompt() ? assignment.tokens : samples + assignment.draft;
-  return {state(), step_tokens_, outputs};
+  Draw draw = outputs > 0 ? sampler_.next_draw() : Draw{};
+  draw.goes_on = timings_.generated_tokens + 1 != request_.max_tokens &&
+                 token_count() + 1 < setting_.context_length;
+  return {.state = state(), .tokens = step_tokens_, .outputs = outputs, .draw = draw};
 }
 
 int Job::candidates_needed(const Assignment& assignment) const {

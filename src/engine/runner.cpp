@@ -22,6 +22,7 @@ StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int cand
   batch_.tokens.clear();
   batch_.outputs.clear();
   batch_.spans.clear();
+  batch_.draws.clear();
   batch_.candidates = candidates;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Piece& piece = pieces[i];
@@ -35,6 +36,9 @@ StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int cand
     batch_.tokens.insert(batch_.tokens.end(), piece.tokens.begin(), piece.tokens.end());
     const int end = static_cast<int>(batch_.tokens.size());
     for (int index = end - piece.outputs; index < end; ++index) batch_.outputs.push_back(index);
+    for (int row = 0; candidates > 0 && row < piece.outputs; ++row) {
+      batch_.draws.push_back(row == 0 ? piece.draw : Draw{});
+    }
   }
   return plan_->run(entry, batch_);
 }

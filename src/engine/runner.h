@@ -19,6 +19,7 @@ struct Piece {
   int outputs = 1;                   ///< How many of the last tokens give results.
   std::span<const TokenSpan> spans;  ///< For an embedder, counted from the first of the tokens.
   int skipped = 0;  ///< Reserved positions that lie between the state's and these tokens.
+  Draw draw = {};   ///< For the first of its outputs.
 };
 
 class Runner {

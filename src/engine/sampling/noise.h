@@ -1,5 +1,5 @@
-// Random numbers that are functions of a key and an index, so that no generator has a state to save
-// or disturb. The token with the highest logit plus Gumbel noise is a draw from the softmax.
+// The noise of a draw. The token with the highest logit plus Gumbel noise is a draw from the
+// softmax. Of a key's random numbers, those with indices below 2^32 belong to tokens.
 #pragma once
 
 #include <bit>
@@ -7,20 +7,9 @@
 #include <cstdint>
 #include <numbers>
 
+#include "base/random_bits.h"
+
 namespace myna {
-
-/// SplitMix64. Indices below 2^32 belong to tokens.
-inline uint64_t random_bits(uint64_t key, uint64_t index) {
-  uint64_t bits = key + (index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
-
-/// Between 0 and 1, from the upper 52 bits.
-inline double uniform_noise(uint64_t bits) {
-  return (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
-}
 
 /// Of mean 1. Gumbel noise is minus its logarithm.
 inline double exponential_noise(uint64_t bits) { return -std::log1p(-uniform_noise(bits)); }

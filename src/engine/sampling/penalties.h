@@ -5,19 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "backends/draw.h"
 #include "engine/sampling_options.h"
 
 namespace myna {
-
-/// Lists of these are in the order of their tokens, and name each once.
-struct Adjustment {
-  Token token;
-  float shift;
-  float divisor = 1;  ///< A negative logit is multiplied instead, so that both kinds fall.
-
-  float apply(float logit) const { return (logit > 0 ? logit / divisor : logit * divisor) + shift; }
-  bool can_raise() const { return shift > 0 || divisor < 1; }
-};
 
 /// Adds up the biases of each token.
 std::vector<Adjustment> bias_adjustments(std::span<const LogitBias> biases);

@@ -41,7 +41,8 @@ void rule_out_the_rest(std::span<const uint64_t> allowed, std::span<float> row) 
 
 Logits OutputRows::operator[](size_t row) const {
   if (!results.candidates.empty()) {
-    return {.candidates = results.candidates.subspan((first + row) * candidates, candidates)};
+    return {.candidates = results.candidates.subspan((first + row) * candidates, candidates),
+            .drawn = results.drawn.empty() ? -1 : results.drawn[first + row]};
   }
   return {.row = results.values[0].subspan((first + row) * width, width)};
 }
@@ -117,6 +118,24 @@ int Sampler::candidates_needed(bool and_later) const {
   }
   // Few different sizes, as a GPU may capture a graph for each.
   return static_cast<int>(count == 1 ? 1 : std::bit_ceil(std::max<size_t>(count, 64)));
+}
+
+Draw Sampler::next_draw() const {
+  if (candidates_needed() == 0) return {};
+  Draw draw{.adjustments = early_, .top_k = cut_, .key = random_bits(key_, chosen_)};
+  std::span<const SamplerStage> rest = trailing_;
+  const auto takes = [&](SamplerStage stage) {
+    if (rest.empty() || rest[0] != stage) return false;
+    rest = rest.subspan(1);
+    return true;
+  };
+  takes(SamplerStage::TopK);
+  if (takes(SamplerStage::TopP)) draw.top_p = options_.top_p;
+  if (takes(SamplerStage::MinP)) draw.min_p = options_.min_p;
+  if (takes(SamplerStage::Temperature)) draw.temperature = options_.temperature;
+  const bool is_usual = rest.empty() && options_.min_keep <= 1 && draw.temperature > 0 &&
+                        options_.dynamic_temperature_range <= 0;
+  return is_usual ? draw : Draw{};
 }
 
 std::span<const float> Sampler::adjusted_row(std::span<const float> row,
@@ -198,7 +217,9 @@ Token Sampler::choose(const Logits& logits, std::span<const uint64_t> allowed,
   const uint64_t key = random_bits(key_, chosen_++);
   Shortlist& shortlist = scratch.shortlist;
   Token token = 0;
-  if (logits.row.empty()) {
+  if (logits.drawn >= 0) {
+    token = logits.drawn;
+  } else if (logits.row.empty()) {
     shortlist.fill(logits.candidates);
     for (const std::vector<Adjustment>& list : early_) shortlist.adjust(list);
     shortlist.top_k(cut_);

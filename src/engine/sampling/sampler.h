@@ -15,6 +15,7 @@ namespace myna {
 struct Logits {
   std::span<const float> row;
   std::span<const Candidate> candidates;
+  Token drawn = -1;  ///< If the device has carried out `Sampler::next_draw`.
 };
 
 /// The rows of a step's results from `first` on.
@@ -61,6 +62,8 @@ class Sampler {
   /// How many of the highest logits settle the next choice, or 0 if it takes the whole row.
   /// With `and_later`, the count must also do for the choices after it.
   int candidates_needed(bool and_later = false) const;
+  /// The next choice, for a device to make. It lasts until then, and is empty for an unusual chain.
+  Draw next_draw() const;
 
   /// `allowed` is as `TokenConstraint::allowed_tokens` gives it, and needs the whole row. Throws if
   /// the logits are not finite, or if no token is left.
