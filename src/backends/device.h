@@ -88,6 +88,8 @@ class Device {
   /// Measures how many bytes a second the device reads from its memory. Takes up to a second.
   virtual double measure_bandwidth() = 0;
 
+  /// What a matrix, a stack or a table takes in the device's own layout.
+  virtual size_t matrix_bytes(const Tensor& matrix) const { return matrix.bytes(); }
   /// The plan keeps what it needs of the program and the device.
   virtual std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options) = 0;
 };
