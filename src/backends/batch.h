@@ -26,15 +26,22 @@ struct TokenSpan {
 
 struct Batch {
   std::vector<SequenceStep> sequences;
-  std::vector<int32_t> tokens;        ///< Those of each sequence in turn.
-  std::vector<int32_t> outputs;       ///< Ascending indices into `tokens` whose results are wanted.
-  std::vector<TokenSpan> spans;       ///< Ranges of `tokens` to pool.
-  std::span<const float> embeddings;  ///< Rows that negative token ids stand for.
+  std::vector<int32_t> tokens;   ///< Those of each sequence in turn.
+  std::vector<int32_t> outputs;  ///< Ascending indices into `tokens` whose results are wanted.
+  std::vector<TokenSpan> spans;  ///< Ranges of `tokens` to pool.
+  /// Rows that negative token ids stand for, or else the entry point's Given inputs.
+  std::span<const float> embeddings;
   /// If not 0, only this many of the largest values in each row of the first result are needed, so
   /// that a GPU need not send whole rows of logits.
   int candidates = 0;
   std::vector<Draw> draws;  ///< None, or one for each row of candidates. A device may ignore them.
 };
+
+/// Each Given input has room for this many rows, whichever rows it has.
+inline int64_t given_rows(int64_t tokens, int64_t spans) { return tokens > spans ? tokens : spans; }
+inline int64_t given_rows(const Batch& batch) {
+  return given_rows(std::ssize(batch.tokens), std::ssize(batch.spans));
+}
 
 struct Candidate {
   int32_t token;

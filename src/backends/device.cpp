@@ -122,6 +122,12 @@ void check_batch(const Program& program, const PlanOptions& options, int entry,
   }
   require(tokens > 0 && tokens == std::ssize(batch.tokens),
           "a batch has {} tokens, but its sequences take {}", batch.tokens.size(), tokens);
+  for (const Node& node : program.entries[entry].nodes) {
+    const auto* input = node.as<op::Input>();
+    if (input == nullptr || input->kind != op::Input::Kind::Given) continue;
+    require((input->column + node.width()) * given_rows(batch) <= std::ssize(batch.embeddings),
+            "a batch lacks the rows that its entry point is given");
+  }
   int32_t previous = -1;
   for (const int32_t output : batch.outputs) {
     require(output > previous && output < tokens,

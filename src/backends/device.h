@@ -21,6 +21,10 @@ struct PlanOptions {
   int slots = 1;
   TensorType key_type = TensorType::F16;
   TensorType value_type = TensorType::F16;
+
+  /// If not 0, the CPU leaves routed experts and lookup tables on the drive, and keeps this much of
+  /// them in memory.
+  size_t drive_cache_bytes = 0;
 };
 
 /// The type in which a cache is stored: F32, F16, BF16, Q8_0 or Q4_0. Any other type, or one whose
@@ -58,6 +62,8 @@ struct OperationTime {
   double seconds = 0;
 };
 
+class StackWriter;
+
 /// Owns the weights and the sequence state on a device. One thread uses it at a time.
 class Plan {
  public:
@@ -74,6 +80,9 @@ class Plan {
   /// Times each operation from now on, which may slow the steps.
   virtual void start_profile() = 0;
   virtual std::vector<OperationTime> finish_profile() = 0;
+
+  /// Null where the device cannot replace members of its stacks.
+  virtual StackWriter* stack_writer() { return nullptr; }
 };
 
 class Device {
@@ -85,6 +94,8 @@ class Device {
   /// The hardware and the kernels chosen for it.
   virtual std::string description() const = 0;
   virtual size_t free_memory() const = 0;
+  /// An estimate of what its driver takes for this process, which `free_memory` leaves out.
+  virtual size_t driver_bytes() const { return 0; }
   /// Measures how many bytes a second the device reads from its memory. Takes up to a second.
   virtual double measure_bandwidth() = 0;
 

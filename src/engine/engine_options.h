@@ -5,11 +5,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "formats/tensor_type.h"
 
 namespace myna {
 
+class Device;
 struct LoadedModel;
 
 /// Drafts never change a reply: a drafted token is kept only if the sampler chooses it too. Of
@@ -30,14 +33,35 @@ struct SpeculationOptions {
   bool enabled() const { return (ngram_lookup || own_head || draft_model) && max_draft_tokens > 0; }
 };
 
+/// Where the parts of a model go. What is left open is chosen to fit the devices' memory.
+struct PlacementOptions {
+  struct TensorPlace {
+    std::string pattern;  ///< A regular expression, searched for in a tensor's GGUF name.
+    std::string device;
+  };
+
+  /// They share the layers with the engine's own device, which takes the first ones.
+  std::vector<std::shared_ptr<Device>> more_devices;
+  bool may_add_gpus = false;   ///< Others of the same kind, if one is too small.
+  std::vector<double> shares;  ///< Of the layers, for each device.
+  /// How many of the last layers are on GPUs, with the output as one of them. -1: those that fit.
+  int gpu_layers = -1;
+  int cpu_expert_layers = 0;  ///< The routed experts of this many first layers are on the CPU.
+  std::vector<TensorPlace> tensor_places;  ///< The first that matches counts.
+  int threads = 0;  ///< Of the CPU, where it takes a part of a model from a GPU.
+  /// The most in one step of a pipeline, which runs it as micro-batches of `batch_tokens`.
+  int pipeline_tokens = 2048;
+};
+
 struct EngineOptions {
   /// The longest sequence, and the tokens of state that all sequences share. 0: the model's own
   /// context for each of `max_sequences`, or as much of that as fits in free memory.
   int context_length = 0;
   int max_sequences = 16;  ///< Those that run at once.
   int batch_tokens = 512;  ///< The most in one step, unless the model must read a text at once.
-  /// If not 0, the most that the weights, the state and the rest may take on the device.
+  /// If not 0, the most that the weights, the state and the rest may take of the host's memory.
   size_t memory_limit = 0;
+  size_t gpu_memory_limit = 0;  ///< The same for each GPU.
   TensorType key_type = TensorType::F16;
   TensorType value_type = TensorType::F16;
 
@@ -52,6 +76,7 @@ struct EngineOptions {
   uint64_t cache_folder_bytes = uint64_t{16} << 30;
 
   SpeculationOptions speculation;
+  PlacementOptions placement;
 
   int max_waiting_requests = 4096;
   size_t max_unread_bytes = size_t{8} << 20;  ///< For each request.

@@ -15,9 +15,11 @@ namespace op {
 
 // ---- Sources
 
-/// Integer [1] for each token.
+/// Integer [1] for each token. Given is floats of any shape and rows, which another part of a split
+/// program computed; they lie in `Batch::embeddings`, from `column * given_rows(...)`.
 struct Input {
-  enum class Kind { TokenId, Position } kind;
+  enum class Kind { TokenId, Position, Given } kind;
+  int64_t column = 0;  ///< A multiple of 4.
   bool operator==(const Input&) const = default;
 };
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/plan.h"
 
+#include <algorithm>
+
 #include "backends/cpu/stage.h"
 #include "backends/reference/device.h"
 #include "graph/rewrite.h"
@@ -38,7 +40,7 @@ class CpuPlan final : public HostPlan {
     for (int cache = 0; cache < std::ssize(program_.caches); ++cache) {
       caches_.emplace_back(program_, cache, options, state(), machine_.kernels);
     }
-    for (const Graph& graph : program_.entries) entries_.push_back(compile_entry(graph));
+    compile_entries();
   }
 
   StepResults run(int entry, const Batch& batch) override {
@@ -64,31 +66,37 @@ class CpuPlan final : public HostPlan {
 
  private:
   struct Entry {
-    PageBuffer shared;
-    PageBuffer locals;
     std::vector<Stage> stages;
     std::vector<const float*> results;
   };
 
-  Entry compile_entry(const Graph& graph) {
-    const std::vector<StageOutline> outlines = schedule(
-        graph, [&](const Node& weight) { return weights_.matrix(weight).takes_quantized_input(); });
-    const MemoryPlan memory = plan_memory(graph, outlines, options_);
+  /// One runs at a time, so all have their values in the same memory.
+  void compile_entries() {
+    std::vector<std::vector<StageOutline>> outlines;
+    std::vector<MemoryPlan> memories;
+    size_t shared_bytes = 0, local_bytes = 0;
+    for (const Graph& graph : program_.entries) {
+      outlines.push_back(schedule(graph, [&](const Node& weight) {
+        return weights_.matrix(weight).takes_quantized_input();
+      }));
+      memories.push_back(plan_memory(graph, outlines.back(), options_));
+      shared_bytes = std::max(shared_bytes, memories.back().shared_bytes);
+      local_bytes = std::max(local_bytes, memories.back().local_bytes);
+    }
     // Whole pages keep one thread's prefetching out of another's memory.
-    const size_t local_bytes = round_up(memory.local_bytes, 4096);
-    Entry entry{PageBuffer(memory.shared_bytes, PageBuffer::Pages::Huge),
-                PageBuffer(local_bytes * machine_.pool.size())};
-    const StageContext context{program_,
-                               graph,
-                               memory,
-                               entry.shared.data(),
-                               entry.locals.data(),
-                               local_bytes,
-                               machine_,
-                               weights_,
-                               state(),
-                               caches_,
-                               frame_};
+    local_bytes = round_up(local_bytes, 4096);
+    shared_ = PageBuffer(shared_bytes, PageBuffer::Pages::Huge);
+    locals_ = PageBuffer(local_bytes * machine_.pool.size());
+    for (size_t i = 0; i < outlines.size(); ++i)
+      entries_.push_back(compile_entry(program_.entries[i], outlines[i], memories[i], local_bytes));
+  }
+
+  Entry compile_entry(const Graph& graph, std::span<const StageOutline> outlines,
+                      const MemoryPlan& memory, size_t local_bytes) {
+    Entry entry;
+    const StageContext context{program_,       graph,       memory,   shared_.data(),
+                               locals_.data(), local_bytes, machine_, weights_,
+                               state(),        caches_,     frame_};
     for (const StageOutline& outline : outlines)
       entry.stages.push_back(make_stage(context, outline));
     for (const ValueId result : graph.results)
@@ -102,6 +110,7 @@ class CpuPlan final : public HostPlan {
   Weights weights_;
   std::vector<CachePages> caches_;
   Frame frame_;
+  PageBuffer shared_, locals_;
   std::vector<Entry> entries_;
 };
 

@@ -23,6 +23,13 @@ struct StepSource {
 };
 
 RowStep step_for(const op::Input& input, const StepSource& source) {
+  if (input.kind == op::Input::Kind::Given) {
+    return {[column = input.column, width = source.node.width(), out = source.out,
+             &frame = source.context.frame](int row, int thread) {
+      const int64_t first = column * given_rows(*frame.batch) + row * width;
+      std::copy_n(&frame.batch->embeddings[first], width, out.row(row, thread));
+    }};
+  }
   const bool id = input.kind == op::Input::Kind::TokenId;
   return {[id, out = source.out, &frame = source.context.frame](int row, int thread) {
     *out.row<int64_t>(row, thread) = id ? frame.batch->tokens[row] : frame.position(row);

@@ -6,7 +6,14 @@ namespace myna::cuda {
 namespace {
 
 void lower_input(Lowering& lowering, ValueId value) {
-  const bool ids = lowering.node(value).as<op::Input>()->kind == op::Input::Kind::TokenId;
+  const op::Input& input = *lowering.node(value).as<op::Input>();
+  if (input.kind == op::Input::Kind::Given) {
+    const int64_t first = input.column * given_rows(lowering.shape.tokens, lowering.shape.spans);
+    return lowering.define_at(value,
+                              {reinterpret_cast<const std::byte*>(lowering.embeddings + first),
+                               int64_t{lowering.width(value)} * 4});
+  }
+  const bool ids = input.kind == op::Input::Kind::TokenId;
   const int64_t* numbers = ids ? lowering.step.token_ids : lowering.step.positions;
   lowering.define_at(value, {reinterpret_cast<const std::byte*>(numbers), sizeof(int64_t)});
 }

@@ -47,6 +47,7 @@ class CudaPlan final : public Plan {
     for (const Graph& graph : program_.entries) indices_.emplace_back(graph);
     check_room(0);
     weights_.upload(device_index);
+    embeddings_.reserve(1);  // Lowering needs an address for Given inputs.
     const size_t workspace_bytes = largest_workspace();
     check_room(workspace_bytes, weights_.bytes());
     state_.allocate();
@@ -206,7 +207,7 @@ class CudaPlan final : public Plan {
   KeptStep& step_for(const BatchShape& shape) {
     auto found = steps_.find(shape);
     if (found == steps_.end()) {
-      if (steps_.size() == most_kept_steps) {
+      if (steps_.size() == most_kept_steps + 16 * indices_.size()) {
         steps_.erase(std::min_element(
             steps_.begin(), steps_.end(),
             [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));

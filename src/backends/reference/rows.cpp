@@ -21,6 +21,12 @@ int64_t strided_offset(int64_t index, const Shape& shape, const Shape& strides) 
 }  // namespace
 
 void Interpreter::run(const op::Input& input, const Task& task) {
+  if (input.kind == op::Input::Kind::Given) {
+    const size_t first = input.column * given_rows(batch_) + task.row * task.out.size();
+    for (size_t i = 0; i < task.out.size(); ++i)
+      task.out[i] = Cell::of(batch_.embeddings[first + i]);
+    return;
+  }
   const bool id = input.kind == op::Input::Kind::TokenId;
   task.out[0] = {id ? batch_.tokens[task.row] : positions_[task.row]};
 }

@@ -16,6 +16,11 @@ size_t threads_for(size_t count) { return std::clamp<size_t>(std::bit_ceil(count
 }  // namespace
 
 void Lowering::lower(const op::Input& operation, const Node&) {
+  if (operation.kind == op::Input::Kind::Given) {
+    const auto rows =
+        given_rows(static_cast<int64_t>(counts_.tokens), static_cast<int64_t>(counts_.spans));
+    return alias(batch(layout_.embeddings + operation.column * rows * sizeof(float)));
+  }
   alias(batch(operation.kind == op::Input::Kind::TokenId ? layout_.token_ids : layout_.positions));
 }
 

@@ -58,7 +58,7 @@ class VulkanPlan final : public Plan {
     check_batch(program_, options_, entry, batch);
     const std::pair key(entry, counts_of(batch));
     if (!recordings_.contains(key)) {
-      if (recordings_.size() >= most_recordings) recordings_.clear();
+      if (recordings_.size() >= most_recordings + 16 * program_.entries.size()) recordings_.clear();
       auto made = record(program_.entries[entry], key.second);
       recordings_[key] = std::move(made);
     }
