@@ -1,5 +1,6 @@
 #include "checkpoint/model_file.h"
 
+#include "base/drive_reader.h"
 #include "checkpoint/byte_reader.h"
 
 namespace myna {
@@ -10,9 +11,11 @@ class MappedRows final : public TensorData {
   MappedRows(SharedFile file, const std::byte* start, size_t row_bytes)
       : file_(std::move(file)), start_(start), row_bytes_(row_bytes) {}
 
-  const std::byte* rows(int64_t first, int64_t /*count*/,
-                        std::vector<std::byte>& /*scratch*/) const override {
-    return start_ + first * row_bytes_;
+  const std::byte* rows(int64_t first, int64_t count,
+                        std::vector<std::byte>& scratch) const override {
+    const std::span range(start_ + first * row_bytes_, count * row_bytes_);
+    DriveReader* reader = DriveReader::of_this_thread();
+    return reader != nullptr ? reader->read(*file_, range, scratch) : range.data();
   }
 
   void release(int64_t first, int64_t count) const override {

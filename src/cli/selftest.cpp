@@ -5,7 +5,9 @@
 
 #include <cstdio>
 
+#include "backends/selftest/expert_devices.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/selftest/architecture_cases.h"
 
@@ -56,11 +58,18 @@ Verdict judge_case(Device& device, Device& reference, const Trial& test) {
   }
 }
 
+selftest::ExpertHome expert_home_named(std::string_view name) {
+  if (name == "cpu") return selftest::ExpertHome::Cpu;
+  if (name == "cpu-unpinned") return selftest::ExpertHome::CpuUnpinned;
+  require(name == "drive", "--experts takes cpu, cpu-unpinned or drive, not \"{}\"", name);
+  return selftest::ExpertHome::Drive;
+}
+
 }  // namespace
 
 int selftest_command(CommandLine& line) {
   std::string device_name = "auto";
-  std::string filter;
+  std::string filter, expert_home;
   DeviceOptions options;
   bool list = false;
   bool architectures = false;
@@ -68,6 +77,8 @@ int selftest_command(CommandLine& line) {
   line.option("-t, --threads N", options.threads, "Threads on the CPU");
   line.option("--filter TEXT", filter, "Only the cases whose name contains this");
   line.flag("--architectures", architectures, "Run a small random model of every architecture");
+  line.option("--experts PLACE", expert_home,
+              "Cache half of the routed experts, and take the rest from: cpu, cpu-unpinned, drive");
   line.flag("--list", list, "Print the names of the cases, and run none");
   line.parse();
 
@@ -80,7 +91,11 @@ int selftest_command(CommandLine& line) {
     return 0;
   }
 
-  const auto device = open_device(device_name, options);
+  auto device = open_device(device_name, options);
+  if (!expert_home.empty()) {
+    device = with_cached_experts(std::move(device), expert_home_named(expert_home));
+    set_log_level(LogLevel::Warning);  // Or each case would report its hit rate.
+  }
   const auto reference = open_device("reference");
   fmt::print("Testing {}\n", device->description());
   size_t passed = 0;

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/selftest/expert_devices.h"
 #include "backends/selftest/selftest.h"
+#include "expert_programs.h"
 #include "support/errors.h"
 
 namespace myna {
@@ -42,6 +44,16 @@ TEST_F(Cuda, EveryOperationAgreesWithTheReferenceAndRepeats) {
               allowed_error(test.precision))
         << test.name;
     EXPECT_TRUE(run_case(*device, test) == actual) << test.name;
+  }
+}
+
+TEST_F(Cuda, ExpertsCanBeCachedFromTheCpu) {
+  const auto caching = with_cached_experts(std::move(device), selftest::ExpertHome::Cpu);
+  for (const selftest::Case& test : selftest::expert_cases()) {
+    EXPECT_LE(
+        selftest::worst_error(run_case(*caching, test), run_case(*open_device("reference"), test)),
+        allowed_error(test.precision))
+        << test.name;
   }
 }
 

@@ -51,6 +51,12 @@ def test_cases_agree_with_the_reference(run, cases):
     assert_passes_silently(run("selftest", "--device", "vulkan", "--filter", cases))
 
 
+@pytest.mark.parametrize("cases", ["experts Q6_K", "experts Q4_0"])
+def test_experts_can_be_cached_from_the_cpu(run, cases):
+    words = ["selftest", "--device", "vulkan", "--experts", "cpu", "--filter", cases]
+    assert_passes_silently(run(*words))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--architectures"]])
 def test_everything_agrees_with_the_reference(run, flags):

@@ -1,5 +1,6 @@
 // Routed experts. The rows that chose an expert pass over its weights together, and each row's
 // results are added in the order of the experts' numbers, whatever else is in the batch.
+#include "backends/cpu/drive/drive_experts.h"
 #include "backends/cpu/stage.h"
 #include "backends/cpu/tiling.h"
 
@@ -52,13 +53,20 @@ class ExpertsStage {
     used_ = static_cast<int>(context.input(node, Choices).width());
     experts_ = static_cast<int>(context.input(node, Up).shape[0]);
     hidden_bytes_ = input_bytes(*down_.matrix, inner_[0].matrix->rows());
+    if (context.weights.drive() != nullptr) on_drive_.emplace(context, value);
   }
 
   void operator()() {
     const int rows = row_count(*frame_.batch, rows_);
+    std::fill_n(out_.row(0), static_cast<size_t>(rows) * down_.matrix->rows(), 0.F);
+    if (!on_drive_) return add_experts(rows, 0, experts_ - 1);
+    on_drive_->use(rows, [&](int first, int last) { add_experts(rows, first, last); });
+  }
+
+ private:
+  void add_experts(int rows, int first, int last) {
     const int width = down_.matrix->rows();
-    std::fill_n(out_.row(0), static_cast<size_t>(rows) * width, 0.F);
-    const int largest = group_choices(rows);
+    const int largest = group_choices(rows, first, last);
     if (groups_.empty()) return;
     const bool few = choices_.size() <= few_choices;
     const size_t hidden_floats = choices_.size() * hidden_bytes_ / sizeof(float);
@@ -77,14 +85,13 @@ class ExpertsStage {
     }
   }
 
- private:
-  /// Sorts the choices by expert, and gives the size of the largest group.
-  int group_choices(int rows) {
+  /// Sorts the choices of these experts, and gives the size of the largest group.
+  int group_choices(int rows, int first, int last) {
     choices_.clear();
     for (int row = 0; row < rows; ++row) {
       for (int i = 0; i < used_; ++i) {
         const int64_t expert = chosen_.row<int64_t>(row)[i];
-        if (expert >= 0 && expert < experts_)
+        if (expert >= first && expert <= last)
           choices_.push_back({static_cast<int>(expert), row, shares_.row(row)[i]});
       }
     }
@@ -188,6 +195,7 @@ class ExpertsStage {
   int used_ = 0;
   int experts_ = 0;
   size_t hidden_bytes_ = 0;
+  std::optional<DriveExperts> on_drive_;
 
   std::vector<Choice> choices_;
   std::vector<Group> groups_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/drive/route_guesses.h"
 #include "backends/cpu/stage.h"
 #include "backends/reference/device.h"
 #include "graph/rewrite.h"
@@ -9,8 +10,9 @@
 namespace myna::cpu {
 namespace {
 
-Program rewritten_for_cpu(Program program) {
+Program rewritten_for_cpu(Program program, const PlanOptions& options) {
   for (Graph& graph : program.entries) {
+    if (options.drive_cache_bytes > 0) add_route_guesses(graph);
     hoist_output_selection(graph);
     fuse_maps(graph);
   }
@@ -33,10 +35,10 @@ class CpuPlan final : public HostPlan {
  public:
   CpuPlan(const Program& program, const PlanOptions& options, const CompileOptions& target)
       : HostPlan(program, options),
-        program_(rewritten_for_cpu(program)),
+        program_(rewritten_for_cpu(program, options)),
         options_(options),
         machine_(target.kernels, target.threads),
-        weights_(program_, machine_, target.weight_budget) {
+        weights_(program_, machine_, target.weight_budget, options.drive_cache_bytes) {
     for (int cache = 0; cache < std::ssize(program_.caches); ++cache) {
       caches_.emplace_back(program_, cache, options, state(), machine_.kernels);
     }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cpu/drive/drive.h"
 #include "backends/cpu/strided_map.h"
 #include "graph/checks.h"
 
@@ -81,17 +82,23 @@ RowStep step_for(const op::Concat& concat, const StepSource& source) {
 
 RowStep step_for(const op::Lookup& lookup, const StepSource& source) {
   const Tensor& table = source.context.weights.tensor(source.input(0));
+  Drive* drive = source.context.weights.drive();
+  DriveTable* on_drive = drive != nullptr ? &drive->table(source.input(0)) : nullptr;
   // A table that is also the output matrix must not become resident twice.
-  const bool release = source.context.weights.is_packed(source.input(0));
+  const bool release = drive == nullptr && source.context.weights.is_packed(source.input(0));
   const int64_t width = table.row_length();
   return {[=, &table, ids = source.operand(1), count = source.input(1).width(), out = source.out,
            bytes = width * element_bytes(source.node), &frame = source.context.frame,
            &machine = source.context.machine](int row, int thread) {
+    std::vector<std::byte>& scratch = machine.scratch[thread].source_rows;
+    const std::span<const int64_t> wanted(ids.row<int64_t>(row, thread), count);
+    const std::byte* fetched = on_drive != nullptr ? on_drive->fetch(wanted, scratch) : nullptr;
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t id = ids.row<int64_t>(row, thread)[i];
+      const int64_t id = wanted[i];
       void* to = out.row<std::byte>(row, thread) + i * bytes;
       if (id >= 0 && id < table.shape[0]) {
-        const std::byte* stored = table.data->rows(id, 1, machine.scratch[thread].source_rows);
+        const std::byte* stored =
+            fetched != nullptr ? fetched + i * table.row_bytes() : table.data->rows(id, 1, scratch);
         if (holds_integers(table.type)) {
           decode_integers(table.type, stored, width, static_cast<int64_t*>(to));
         } else {

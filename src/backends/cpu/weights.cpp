@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/drive/drive.h"
 #include "base/log.h"
 
 namespace myna::cpu {
@@ -58,6 +59,10 @@ void Matrix::multiply(const MatrixPart& part, std::span<const void* const> input
     task.strips = packed_ + first * strip_bytes();
     return kernel_(task);
   }
+  if (!members_.empty()) {
+    task.strips = members_[part.matrix] + part.first_row / strip_rows * strip_bytes();
+    return kernel_(task);
+  }
   constexpr int strips_at_once = panel_rows_limit / strip_rows;
   scratch.strips.resize(strips_at_once * strip_bytes());
   task.strips = scratch.strips.data();
@@ -68,7 +73,8 @@ void Matrix::multiply(const MatrixPart& part, std::span<const void* const> input
   }
 }
 
-Weights::Weights(const Program& program, Machine& machine, size_t memory_budget)
+Weights::Weights(const Program& program, Machine& machine, size_t memory_budget,
+                 size_t drive_cache_bytes)
     : program_(program) {
   for (const Graph& graph : program.entries) {
     for (const Node& node : graph.nodes) {
@@ -78,8 +84,12 @@ Weights::Weights(const Program& program, Machine& machine, size_t memory_budget)
       }
     }
   }
+  if (drive_cache_bytes > 0)
+    drive_ = std::make_unique<Drive>(program, matrices_, drive_cache_bytes);
   pack(machine, memory_budget);
 }
+
+Weights::~Weights() = default;
 
 void Weights::pack(Machine& machine, size_t memory_budget) {
   // A token reads all of a plain matrix but little of a stack, so stacks are the ones left out.
@@ -99,6 +109,7 @@ void Weights::pack(Machine& machine, size_t memory_budget) {
   size_t total = 0;
   size_t left_out = 0;
   for (Matrix* matrix : order) {
+    if (drive_ && matrix->tensor_.shape.size() > 2) continue;
     const size_t bytes = round_up(matrix->strip_count() * matrix->strip_bytes(), 64);
     if (total + bytes > memory_budget) {
       left_out += matrix->tensor_.bytes();
@@ -124,8 +135,7 @@ void Weights::pack(Machine& machine, size_t memory_budget) {
       const Matrix& matrix = *task.matrix;
       matrix.pack(task.first, task.count, matrix.packed_ + task.first * matrix.strip_bytes(),
                   machine.scratch[thread]);
-      const int64_t row = matrix.first_row(task.first);
-      matrix.tensor_.data->release(row, matrix.first_row(task.first + task.count) - row);
+      matrix.release(task.first, task.count);
     }
   });
   for (int thread = 0; thread < machine.pool.size(); ++thread) {

@@ -5,6 +5,7 @@
 #include "backends/cuda/kernels/primitives.h"
 #include "backends/cuda/plan.h"
 #include "backends/cuda/runtime.h"
+#include "backends/cuda/stack_writer.h"
 #include "base/error.h"
 
 namespace myna::cuda {
@@ -65,6 +66,8 @@ class CudaDevice final : public Device {
     };
     return 2. * copies * static_cast<double>(bytes) / std::min(time_copies(), time_copies());
   }
+
+  size_t matrix_bytes(const Tensor& matrix) const override { return cuda::matrix_bytes(matrix); }
 
   std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options) override {
     enter();

@@ -8,6 +8,7 @@
 
 #include "backends/cuda/launcher.h"
 #include "backends/cuda/lowering.h"
+#include "backends/cuda/stack_writer.h"
 #include "backends/reference/device.h"
 #include "base/error.h"
 #include "graph/rewrite.h"
@@ -101,6 +102,8 @@ class CudaPlan final : public Plan {
     const std::optional<Profiler> profiler = std::exchange(profiler_, std::nullopt);
     return profiler ? profiler->times() : std::vector<OperationTime>{};
   }
+
+  StackWriter* stack_writer() override { return &stack_writer_; }
 
  private:
   struct KeptStep {
@@ -278,6 +281,8 @@ class CudaPlan final : public Plan {
   std::map<BatchShape, KeptStep> steps_;
   int64_t step_count_ = 0;
   std::optional<Profiler> profiler_;
+  CudaStackWriter stack_writer_{program_, weights_, device_index_, launcher_.stream(),
+                                [this] { steps_.clear(); }};
 };
 
 }  // namespace

@@ -194,6 +194,14 @@ Matrix Weights::matrix(int weight, bool is_plain) const {
   return result;
 }
 
+bool Weights::make_room_for_scale(int weight, float largest) {
+  Encoding& encoding = stored_.at({weight, false}).encoding;
+  const float boost = boost_for(encoding, largest);
+  if (boost >= encoding.boost) return false;
+  encoding.boost = boost;
+  return true;
+}
+
 DeviceExpression Weights::expression(const Node& node) const {
   const auto [first, length] = expressions_.at(&node);
   return {reinterpret_cast<const Instruction*>(memory_.get() + instructions_offset_) + first,

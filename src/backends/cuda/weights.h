@@ -26,6 +26,9 @@ class Weights {
   /// F32 or I64 values.
   const std::byte* plain(int weight) const;
   Matrix matrix(int weight, bool is_plain) const;
+  bool has_tiles(int weight) const { return stored_.contains({weight, false}); }
+  /// Before tiles with this `TilePacker::largest` enter a stack. True if its Matrix has changed.
+  bool make_room_for_scale(int weight, float largest);
   /// That of a Map or Experts node.
   DeviceExpression expression(const Node& node) const;
 

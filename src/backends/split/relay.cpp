@@ -64,10 +64,14 @@ bool Relay::gives_candidates(const Segment& segment) const {
 }
 
 void Relay::run_next(Plan& plan) {
+  run_next([&](int entry, const Batch& batch) { return plan.run(entry, batch); });
+}
+
+void Relay::run_next(const std::function<StepResults(int entry, const Batch&)>& run) {
   const Segment& segment = next();
   give_inputs(segment);
   batch_.candidates = gives_candidates(segment) ? wanted_candidates_ : 0;
-  const StepResults results = plan.run(segment.entry, batch_);
+  const StepResults results = run(segment.entry, batch_);
   if (batch_.candidates > 0)
     candidates_.assign(results.candidates.begin(), results.candidates.end());
   for (size_t i = 0; i < segment.results.size(); ++i) {

@@ -2,6 +2,7 @@
 // it.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/device.h"
@@ -18,6 +19,8 @@ class Relay {
   const Segment& next() const { return route_->segments[next_]; }
   /// `plan` is that of the next segment's part.
   void run_next(Plan& plan);
+  /// For a part that the host answers itself, as `Plan::run` would.
+  void run_next(const std::function<StepResults(int entry, const Batch&)>& run);
 
   /// Once it is done, and until the next start.
   StepResults results() const;

@@ -4,6 +4,7 @@
 
 #include "backends/vulkan/commands.h"
 #include "backends/vulkan/plan.h"
+#include "backends/vulkan/stack_writer.h"
 #include "base/error.h"
 
 namespace myna::vulkan {
@@ -47,6 +48,8 @@ class VulkanDevice final : public Device {
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     return passes * static_cast<double>(bytes) / taken.count();
   }
+
+  size_t matrix_bytes(const Tensor& matrix) const override { return vulkan::matrix_bytes(matrix); }
 
   std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options) override {
     return make_plan(gpu_, program, options);

@@ -6,6 +6,7 @@
 #include "backends/reference/device.h"
 #include "backends/vulkan/commands.h"
 #include "backends/vulkan/lowering.h"
+#include "backends/vulkan/stack_writer.h"
 #include "base/error.h"
 #include "graph/rewrite.h"
 
@@ -64,6 +65,7 @@ class VulkanPlan final : public Plan {
     }
     Recording& recording = *recordings_[key];
     BatchLayout(key.second, options_).write(batch, host_->data());
+    stack_writer_.wait();
     recording.commands.run();
     if (recording.times) add_to_profile(recording);
     return recording.results;
@@ -92,6 +94,8 @@ class VulkanPlan final : public Plan {
     for (const auto& entry : std::exchange(profile_, {})) times.push_back(entry.second);
     return times;
   }
+
+  StackWriter* stack_writer() override { return &stack_writer_; }
 
  private:
   /// Says whether the buffer was replaced, which ends the recordings that used it.
@@ -198,6 +202,7 @@ class VulkanPlan final : public Plan {
   std::map<std::pair<int, BatchCounts>, std::unique_ptr<Recording>> recordings_;
   bool is_profiling_ = false;
   std::map<std::string_view, OperationTime> profile_;
+  VulkanStackWriter stack_writer_{context_, program_, weights_};
 };
 
 }  // namespace
