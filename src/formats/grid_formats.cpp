@@ -1,5 +1,7 @@
 // The IQ1, IQ2 and IQ3 layouts. Each goes through a block by its eight runs `s` of 32 values, and
 // the four vectors `l` of each.
+#include <tuple>
+
 #include "formats/families.h"
 #include "formats/grid/grid_format.h"
 
@@ -173,22 +175,32 @@ struct Iq1XxxsGrid {
   }
 };
 
+constexpr std::array grids{
+    grid_format<Iq3SGrid>(TensorType::IQ3_S, "IQ3_S"),
+    grid_format<Iq3XxsGrid>(TensorType::IQ3_XXS, "IQ3_XXS"),
+    grid_format<Iq2SGrid>(TensorType::IQ2_S, "IQ2_S"),
+    grid_format<Iq2XsGrid>(TensorType::IQ2_XS, "IQ2_XS"),
+    grid_format<Iq2XxsGrid>(TensorType::IQ2_XXS, "IQ2_XXS"),
+    grid_format<Iq1MGrid>(TensorType::IQ1_M, "IQ1_M"),
+    grid_format<Iq1SGrid>(TensorType::IQ1_S, "IQ1_S"),
+    grid_format<Iq1XsGrid>(TensorType::IQ1_XS, "IQ1_XS"),
+    grid_format<Iq1XxsGrid>(TensorType::IQ1_XXS, "IQ1_XXS"),
+    grid_format<Iq1XxxsGrid>(TensorType::IQ1_XXXS, "IQ1_XXXS"),
+};
+
 }  // namespace
 
 std::span<const Format> grid_formats() {
-  static constexpr std::array formats{
-      grid_format<Iq3SGrid>(TensorType::IQ3_S, "IQ3_S"),
-      grid_format<Iq3XxsGrid>(TensorType::IQ3_XXS, "IQ3_XXS"),
-      grid_format<Iq2SGrid>(TensorType::IQ2_S, "IQ2_S"),
-      grid_format<Iq2XsGrid>(TensorType::IQ2_XS, "IQ2_XS"),
-      grid_format<Iq2XxsGrid>(TensorType::IQ2_XXS, "IQ2_XXS"),
-      grid_format<Iq1MGrid>(TensorType::IQ1_M, "IQ1_M"),
-      grid_format<Iq1SGrid>(TensorType::IQ1_S, "IQ1_S"),
-      grid_format<Iq1XsGrid>(TensorType::IQ1_XS, "IQ1_XS"),
-      grid_format<Iq1XxsGrid>(TensorType::IQ1_XXS, "IQ1_XXS"),
-      grid_format<Iq1XxxsGrid>(TensorType::IQ1_XXXS, "IQ1_XXXS"),
-  };
+  static constexpr auto formats =
+      std::apply([](auto... grid) { return std::array{grid.format...}; }, grids);
   return formats;
+}
+
+const GridForm* grid_form(TensorType type) {
+  for (const GridFormat& grid : grids) {
+    if (grid.format.type == type) return &grid.form;
+  }
+  return nullptr;
 }
 
 }  // namespace myna::formats

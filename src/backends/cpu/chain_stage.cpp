@@ -10,7 +10,7 @@ std::string chain_name(const Graph& graph, const StageOutline& outline) {
   std::string name;
   for (const Buffer write : outline.writes) {
     const std::string_view part =
-        write.quantized ? "quantize" : operation_name(graph.nodes[write.value].operation);
+        write.is_quantized() ? "quantize" : operation_name(graph.nodes[write.value].operation);
     if (name.find(part) == std::string::npos) name.append(name.empty() ? "" : "+").append(part);
   }
   return name;

@@ -38,9 +38,8 @@ class ExpertsStage {
     const Node& node = context.graph.nodes[value];
     const auto projection = [&](int weight, int bias) {
       const Matrix& matrix = context.weights.matrix(context.input(node, weight));
-      const Operand x = weight == Down
-                            ? Operand{}
-                            : context.operand({node.inputs[X], matrix.takes_quantized_input()});
+      const Operand x =
+          weight == Down ? Operand{} : context.operand({node.inputs[X], matrix.input_form()});
       return Projection{&matrix, x, context.operand(node, bias).row(0)};
     };
     if (node.inputs[Gate] != no_value) inner_.push_back(projection(Gate, GateBias));
@@ -52,7 +51,7 @@ class ExpertsStage {
     shares_ = context.operand(node, Shares);
     used_ = static_cast<int>(context.input(node, Choices).width());
     experts_ = static_cast<int>(context.input(node, Up).shape[0]);
-    hidden_bytes_ = input_bytes(*down_.matrix, inner_[0].matrix->rows());
+    hidden_bytes_ = input_bytes(down_.matrix->input_form(), inner_[0].matrix->rows());
     if (context.weights.drive() != nullptr) on_drive_.emplace(context, value);
   }
 
@@ -137,8 +136,7 @@ class ExpertsStage {
       products[p] = {scratch.tiles[p], part.stride(), 1};
     }
     finish_tile(machine_.kernels, activation_, products, part, group.count,
-                {hidden_ + group.first * hidden_bytes_, hidden_bytes_,
-                 down_.matrix->takes_quantized_input()},
+                {hidden_ + group.first * hidden_bytes_, hidden_bytes_, down_.matrix->input_form()},
                 scratch);
   }
 

@@ -19,9 +19,14 @@ inline constexpr int strip_step_bytes = strip_rows * 4;
 inline constexpr int block_columns = 256;
 /// Activations share a scale, and codes are packed into bit planes, in runs of this many.
 inline constexpr int run_columns = 32;
+inline constexpr int e4m3_run_bytes = strip_rows * (2 + run_columns);
 /// Products are computed for whole panels, so rows of results need room for a multiple of this.
 inline constexpr int panel_rows_limit = 64;
-inline constexpr size_t panel_bytes_limit = size_t{48} << 10;
+inline constexpr size_t panel_bytes_limit = size_t{112} << 10;
+
+/// How a matrix takes its activations: as they are, or as rows of QuantizedRun or of QuadRun.
+enum class InputForm : uint8_t { Floats, Runs, Quads };
+inline constexpr int input_form_count = 3;
 
 /// A run of activations in 8 bits.
 struct QuantizedRun {
@@ -29,17 +34,50 @@ struct QuantizedRun {
   float scale;
   float sum;  ///< Of the values that the codes stand for.
   /// -128 times the sum of the codes, which cancels the weights' zero point: each half, then all.
+  /// AVX2 sums in two 16-bit lanes, and has minus the sum of the codes of each lane instead.
   int32_t corrections[3];
+};
+
+/// Activations for weights of a whole byte on AVX2, whose sums of products saturate at 16 bits.
+/// The four codes that a 16-bit lane gets from two steps share a multiplier, chosen so that neither
+/// their positive nor their negative ones add up to more than 128.
+struct QuadRun {
+  int8_t codes[run_columns];
+  int16_t multipliers[run_columns / 8][2];
+  float scale;
+  int32_t corrections[3];  ///< -128 times the sum of the multiplied codes: each half, then all.
+};
+
+constexpr size_t input_bytes(InputForm form, int64_t columns) {
+  if (form == InputForm::Floats) return columns * sizeof(float);
+  return columns / run_columns * (form == InputForm::Runs ? sizeof(QuantizedRun) : sizeof(QuadRun));
+}
+
+/// The blocks of a grid format keep the numbers of their entries, and become blocks of 4-bit codes
+/// as they are read. One holds, each for 16 rows: its scale, 4-bit group fields, for every 32
+/// numbers their low bytes and then their high bits, and a word of signs for every run if it has
+/// any. A sign is bit 3 of a code. A field's scale is twice its value, without any sign, plus one.
+struct GridLayout {
+  enum class Signs { None, OfGroups, OfValues };
+  /// Eight codes each: byte i has code i, and code i + 4 above it. Null for other formats.
+  const uint32_t* entries = nullptr;
+  /// Whether entries have four codes, so that two make a word.
+  bool half_entries = false;
+  int high_bits = 0;
+  /// That of a group is bit 3 of its field. Those of word i of a run are bit i of each nibble.
+  Signs signs = Signs::None;
 };
 
 /// An integer block holds, each for 16 rows: its 16-bit scales, its offset scales, its group scales
 /// followed by its group offsets (as one run of bit planes), and a run of bit planes for every 32
 /// codes. The fields mean what those of IntegerForm do.
 struct MatrixLayout {
-  enum class Kind { F32, F16, BF16, Integer };
+  /// E4M3 has runs of a BF16 scale and then 32 codes, two at a time.
+  enum class Kind { F32, F16, BF16, E4M3, Integer };
   Kind kind = Kind::F32;
   int columns = 0;
   size_t strip_bytes = 0;
+  InputForm input_form = InputForm::Floats;
   bool uses_amx = false;
 
   int code_bits = 0;
@@ -53,6 +91,7 @@ struct MatrixLayout {
   float factor = 1;
   uint8_t codebook[16] = {};  ///< Levels plus 128.
   int block_bytes = 0;        ///< Of a whole block.
+  GridLayout grid;            ///< The fields above describe its blocks once they are expanded.
 };
 
 /// Adds the product of some strips and each input to that input's row of `sums`.
@@ -60,7 +99,7 @@ struct MatrixTask {
   const MatrixLayout* layout;
   const std::byte* strips;
   int strip_count;
-  const void* const* inputs;  ///< Each a row of QuantizedRun for an integer matrix, else of floats.
+  const void* const* inputs;  ///< Each a row in the layout's `input_form`.
   int input_count;
   float* sums;
   int sums_stride;
@@ -150,7 +189,9 @@ struct Kernels {
   /// instead. It reads up to 64 bytes past a row's end.
   void (*interleave)(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
                      std::byte* out);
-  void (*quantize)(const float* x, int64_t count, QuantizedRun* runs);
+  void (*quantize)(const float* x, int64_t count, InputForm form, void* runs);
+  /// What weights with 8-bit codes or a codebook take. Narrower ones take Runs.
+  InputForm byte_input_form;
 
   void (*map)(const MapTask& task);
   /// `scale` and `shift` may be null.

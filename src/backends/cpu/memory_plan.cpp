@@ -37,11 +37,11 @@ class Allocator {
 
 /// The last stage that reads each buffer, directly or through views.
 std::vector<size_t> find_last_uses(const Graph& graph, std::span<const StageOutline> stages) {
-  std::vector<size_t> last_uses(2 * graph.nodes.size());
+  std::vector<size_t> last_uses(input_form_count * graph.nodes.size());
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     for (const Buffer write : stages[stage].writes) last_uses[write.index()] = stage;
     for (Buffer read : stages[stage].reads) {
-      while (!read.quantized && alias_offset(graph, read.value))
+      while (!read.is_quantized() && alias_offset(graph, read.value))
         read.value = graph.nodes[read.value].inputs[0];
       last_uses[read.index()] = stage;
     }
@@ -66,8 +66,8 @@ MemoryPlan plan_memory(const Graph& graph, std::span<const StageOutline> stages,
     const Rows rows = stages[stage].rows;
     for (const Buffer write : stages[stage].writes) {
       const Node& node = graph.nodes[write.value];
-      const size_t bytes = write.quantized ? node.width() / run_columns * sizeof(QuantizedRun)
-                                           : node.width() * element_bytes(node);
+      const size_t bytes = write.is_quantized() ? input_bytes(write.form, node.width())
+                                                : node.width() * element_bytes(node);
       const size_t last_use = last_uses[write.index()];
       Placement& place = plan.places[write.index()];
       if (stages[stage].kind == StageOutline::Kind::Chain && last_use == stage) {

@@ -78,9 +78,8 @@ class CpuPlan final : public HostPlan {
     std::vector<MemoryPlan> memories;
     size_t shared_bytes = 0, local_bytes = 0;
     for (const Graph& graph : program_.entries) {
-      outlines.push_back(schedule(graph, [&](const Node& weight) {
-        return weights_.matrix(weight).takes_quantized_input();
-      }));
+      outlines.push_back(schedule(
+          graph, [&](const Node& weight) { return weights_.matrix(weight).input_form(); }));
       memories.push_back(plan_memory(graph, outlines.back(), options_));
       shared_bytes = std::max(shared_bytes, memories.back().shared_bytes);
       local_bytes = std::max(local_bytes, memories.back().local_bytes);
@@ -121,7 +120,7 @@ class CpuPlan final : public HostPlan {
 Operand StageContext::operand(Buffer buffer) const {
   if (buffer.value == no_value) return {};
   const Node& node = graph.nodes[buffer.value];
-  if (node.as<op::Weight>() && !buffer.quantized) {
+  if (node.as<op::Weight>() && !buffer.is_quantized()) {
     return {static_cast<std::byte*>(const_cast<void*>(weights.plain(node)))};
   }
   const Placement& place = memory.places[buffer.index()];

@@ -35,8 +35,8 @@ Job make_job(const StageContext& context, const ProductJob& outline, int inputs_
     const Node& linear = context.graph.nodes[value];
     const Matrix& matrix = context.weights.matrix(context.input(linear, op::Linear::Matrix));
     job.factors.push_back(
-        {&matrix, context.operand({linear.inputs[op::Linear::X], matrix.takes_quantized_input()}),
-         input_bytes(matrix, context.input(linear, op::Linear::X).shape.back()),
+        {&matrix, context.operand({linear.inputs[op::Linear::X], matrix.input_form()}),
+         input_bytes(matrix.input_form(), context.input(linear, op::Linear::X).shape.back()),
          context.operand(linear, op::Linear::Bias).row(0)});
   }
   const Node& result = context.graph.nodes[outline.result.value];
@@ -54,7 +54,7 @@ Job make_job(const StageContext& context, const ProductJob& outline, int inputs_
     job.arguments = {{0}};
   }
   const Operand out = context.operand(outline.result);
-  job.target = {out.data, out.row_bytes / inputs_in_row, outline.result.quantized};
+  job.target = {out.data, out.row_bytes / inputs_in_row, outline.result.form};
   job.units = unit_count(job.factors[0].matrix->rows());
   return job;
 }

@@ -243,10 +243,11 @@ RowStep step_for(const op::Rope& rope, const StepSource& source) {
 
 RowStep make_row_step(const StageContext& context, Buffer buffer) {
   const StepSource source{context, context.graph.nodes[buffer.value], context.operand(buffer)};
-  if (buffer.quantized) {
+  if (buffer.is_quantized()) {
     return {[quantize = source.kernels().quantize, x = context.operand(Buffer{buffer.value}),
-             out = source.out, width = source.node.width()](int row, int thread) {
-      quantize(x.row(row, thread), width, out.row<QuantizedRun>(row, thread));
+             out = source.out, width = source.node.width(),
+             form = buffer.form](int row, int thread) {
+      quantize(x.row(row, thread), width, form, out.row<void>(row, thread));
     }};
   }
   return std::visit(

@@ -22,13 +22,12 @@ bool reads_other_rows(const Node& node) {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const std::function<bool(const Node&)>& takes_quantized)
+  Scheduler(const Graph& graph, const std::function<InputForm(const Node&)>& input_form)
       : graph_(graph),
-        takes_quantized_(takes_quantized),
+        input_form_(input_form),
         uses_(count_uses(graph)),
-        plain_uses_(uses_),
         owner_(graph.nodes.size(), no_value),
-        made_(2 * graph.nodes.size()) {}
+        made_(input_form_count * graph.nodes.size()) {}
 
   std::vector<StageOutline> run() {
     find_jobs();
@@ -65,7 +64,7 @@ class Scheduler {
     std::vector<Buffer> reads;
     const auto read_through = [&](int matrix) {
       if (node.inputs[matrix] != no_value) {
-        reads.push_back({node.inputs[0], takes_quantized_(node_of(node.inputs[matrix]))});
+        reads.push_back({node.inputs[0], input_form_(node_of(node.inputs[matrix]))});
       }
     };
     if (node.as<op::Linear>()) read_through(op::Linear::Matrix);
@@ -80,7 +79,7 @@ class Scheduler {
   std::vector<Buffer> prepared_reads(ValueId value) {
     std::vector<Buffer> reads = reads_of(value);
     for (const Buffer read : reads) {
-      if (read.quantized && !made_[read.index()]) add_to_chain(read, {{read.value}}, false);
+      if (read.is_quantized() && !made_[read.index()]) add_to_chain(read, {{read.value}}, false);
     }
     return reads;
   }
@@ -115,20 +114,35 @@ class Scheduler {
     return linears.empty() ? std::nullopt : std::optional(pending);
   }
 
-  void find_jobs() {
-    for (auto value = static_cast<ValueId>(graph_.nodes.size()); value-- > 0;) {
+  /// For each value, the form in which all its users read it. Floats serve where they differ.
+  std::vector<InputForm> agreed_forms() const {
+    std::vector<InputForm> forms(graph_.nodes.size(), InputForm::Floats);
+    std::vector<int> agreeing(graph_.nodes.size());
+    for (ValueId value = 0; value < std::ssize(graph_.nodes); ++value) {
       const std::vector<Buffer> reads = reads_of(value);
-      const auto reads_plain_input = [&](Buffer read) {
-        return read.value == reads[0].value && !read.quantized;
+      if (reads.empty()) continue;
+      const Buffer input = reads[0];
+      const auto differs = [&](Buffer read) {
+        return read.value == input.value && read.form != input.form;
       };
-      if (!reads.empty() && std::none_of(reads.begin(), reads.end(), reads_plain_input))
-        --plain_uses_[reads[0].value];
+      if (std::any_of(reads.begin(), reads.end(), differs)) continue;
+      if (agreeing[input.value] == 0) forms[input.value] = input.form;
+      if (forms[input.value] == input.form) ++agreeing[input.value];
+    }
+    for (size_t value = 0; value < forms.size(); ++value) {
+      if (agreeing[value] != uses_[value]) forms[value] = InputForm::Floats;
+    }
+    return forms;
+  }
 
+  void find_jobs() {
+    const std::vector<InputForm> forms = agreed_forms();
+    for (auto value = static_cast<ValueId>(graph_.nodes.size()); value-- > 0;) {
       std::optional<PendingJob> pending = job_ending_in(value);
       if (node_of(value).as<op::Linear>() && owner_[value] == no_value)
         pending = {{{value}, {value}}};
       if (!pending) continue;
-      pending->job.result.quantized = plain_uses_[value] == 0;
+      pending->job.result.form = forms[value];
       owner_[value] = value;
       for (const ValueId linear : pending->job.linears) owner_[linear] = value;
       pending_.emplace(value, *pending);
@@ -161,10 +175,9 @@ class Scheduler {
   }
 
   const Graph& graph_;
-  const std::function<bool(const Node&)>& takes_quantized_;
+  const std::function<InputForm(const Node&)>& input_form_;
   std::vector<int> uses_;
-  std::vector<int> plain_uses_;  ///< Those that need floats.
-  std::vector<ValueId> owner_;   ///< The result of the job that computes each node.
+  std::vector<ValueId> owner_;  ///< The result of the job that computes each node.
   std::vector<bool> made_;
   std::map<ValueId, PendingJob> pending_;
   std::vector<StageOutline> stages_;
@@ -186,8 +199,8 @@ std::optional<int64_t> alias_offset(const Graph& graph, ValueId value) {
 }
 
 std::vector<StageOutline> schedule(const Graph& graph,
-                                   const std::function<bool(const Node&)>& takes_quantized) {
-  return Scheduler(graph, takes_quantized).run();
+                                   const std::function<InputForm(const Node&)>& input_form) {
+  return Scheduler(graph, input_form).run();
 }
 
 }  // namespace myna::cpu

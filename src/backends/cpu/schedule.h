@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "backends/cpu/kernels.h"
 #include "graph/program.h"
 
 namespace myna::cpu {
@@ -12,9 +13,12 @@ namespace myna::cpu {
 /// A value as it is computed, or quantized for a matrix product.
 struct Buffer {
   ValueId value;
-  bool quantized = false;
+  InputForm form = InputForm::Floats;
 
-  size_t index() const { return 2 * static_cast<size_t>(value) + (quantized ? 1 : 0); }
+  bool is_quantized() const { return form != InputForm::Floats; }
+  size_t index() const {
+    return input_form_count * static_cast<size_t>(value) + static_cast<size_t>(form);
+  }
 };
 
 /// One or two Linears of one input, and perhaps the Map that alone uses them: a gated activation,
@@ -40,8 +44,8 @@ struct StageOutline {
 /// For a view that is a run of its input's row and so needs no memory, where that run starts.
 std::optional<int64_t> alias_offset(const Graph& graph, ValueId value);
 
-/// `takes_quantized` says whether the matrix of a Weight node multiplies quantized activations.
+/// `input_form` says how the matrix of a Weight node takes its activations.
 std::vector<StageOutline> schedule(const Graph& graph,
-                                   const std::function<bool(const Node&)>& takes_quantized);
+                                   const std::function<InputForm(const Node&)>& input_form);
 
 }  // namespace myna::cpu

@@ -20,7 +20,10 @@ class StripPacker {
   bool choose_integer_layout(const Kernels& kernels);
   int header_bytes(int columns) const;
   void pack_floats(const std::byte* rows, int count, std::byte* strip, Scratch& scratch) const;
-  void pack_integer_block(const std::byte* rows, int count, int columns, std::byte* block) const;
+  /// These take where the block starts in each row.
+  using BlockRows = const std::byte* const[strip_rows];
+  void pack_e4m3_run(BlockRows& rows, std::byte* run) const;
+  void pack_integer_block(BlockRows& rows, int columns, std::byte* block) const;
 
   const Format* format_;
   decltype(Kernels::interleave) interleave_;

@@ -31,7 +31,7 @@ inline MatrixPart part_of_units(int matrix, int matrix_rows, int first_unit, int
 struct TileTarget {
   std::byte* first_row;
   size_t row_bytes;
-  bool quantized;
+  InputForm form;
 };
 
 /// Applies `expression` to a tile of `count` rows, and stores the part's columns of the result.
@@ -42,22 +42,16 @@ inline void finish_tile(const Kernels& kernels, const Expression& expression,
                arguments,         scratch.tiles[2],
                part.rows,         count,
                part.rows};
-  if (!target.quantized) {
+  if (target.form == InputForm::Floats) {
     task.out = target.first_row + part.first_row * sizeof(float);
     task.out_stride = static_cast<int64_t>(target.row_bytes / sizeof(float));
   }
   kernels.map(task);
-  for (int row = 0; target.quantized && row < count; ++row) {
-    auto* runs = reinterpret_cast<QuantizedRun*>(target.first_row + row * target.row_bytes);
-    kernels.quantize(scratch.tiles[2] + row * part.rows, part.rows,
-                     runs + part.first_row / run_columns);
+  for (int row = 0; target.form != InputForm::Floats && row < count; ++row) {
+    kernels.quantize(
+        scratch.tiles[2] + row * part.rows, part.rows, target.form,
+        target.first_row + row * target.row_bytes + input_bytes(target.form, part.first_row));
   }
-}
-
-/// The bytes of `columns` activations in the form that `matrix` takes.
-inline size_t input_bytes(const Matrix& matrix, int64_t columns) {
-  return matrix.takes_quantized_input() ? columns / run_columns * sizeof(QuantizedRun)
-                                        : columns * sizeof(float);
 }
 
 }  // namespace myna::cpu

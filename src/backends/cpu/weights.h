@@ -29,9 +29,7 @@ class Matrix {
   Matrix(const Kernels& kernels, Tensor tensor);
 
   int rows() const { return rows_; }
-  bool takes_quantized_input() const {
-    return packer_.layout().kind == MatrixLayout::Kind::Integer;
-  }
+  InputForm input_form() const { return packer_.layout().input_form; }
 
   /// Sets each input's row of `sums` to the part's product with it, plus `bias` unless that is
   /// null. `bias` is that of the whole stack.

@@ -47,4 +47,13 @@ struct GridFields {
   std::array<uint16_t, max_block_groups> group_scales;
 };
 
+/// For a device that keeps the numbers of entries, where IntegerForm gives their values.
+struct GridForm {
+  GridScheme scheme;
+  GridFields (*read)(const std::byte* block);
+};
+
+/// Null for the types that are no grids.
+const GridForm* grid_form(TensorType type);
+
 }  // namespace myna::formats

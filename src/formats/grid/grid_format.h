@@ -83,6 +83,12 @@ struct GridLayout {
            uint64_t{load<uint32_t>(codebook + 4 * fields.entries[2 * vector + 1])} << 32;
   }
 
+  static GridFields read(const std::byte* block) {
+    GridFields fields;
+    Grid::fields(PlaceReader{reinterpret_cast<const uint8_t*>(block)}, fields);
+    return fields;
+  }
+
   static void unpack(const uint8_t* block, const IntegerRun& run) {
     static const std::vector<uint8_t> indices = level_indices(*scheme.codebook);
     const uint8_t* codebook = indices.data();
@@ -112,11 +118,16 @@ struct GridLayout {
   }
 };
 
+struct GridFormat {
+  Format format;
+  GridForm form;
+};
+
 template <class Grid>
-constexpr Format grid_format(TensorType type, std::string_view name) {
+constexpr GridFormat grid_format(TensorType type, std::string_view name) {
   Format format = integer_format<GridLayout<Grid>>(type, name);
   format.encode = GridLayout<Grid>::encode;
-  return format;
+  return {format, {Grid::scheme, GridLayout<Grid>::read}};
 }
 
 }  // namespace myna::formats

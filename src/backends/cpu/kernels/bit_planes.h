@@ -49,4 +49,20 @@ MYNA_INLINE Words read_step(const std::byte* run, int steps, int step) {
   }
 }
 
+/// Each of 16 table entries chosen by a byte below 16. `table` repeats them in every 16 bytes.
+MYNA_INLINE Words look_up_bytes(Words table, Words indices) {
+#if defined(__AVX512F__)
+  return (Words)_mm512_shuffle_epi8((__m512i)table, (__m512i)indices);
+#elif defined(__AVX2__)
+  return (Words)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
+#elif defined(__aarch64__)
+  return (Words)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)indices);
+#else
+  using Bytes = uint8_t __attribute__((vector_size(lanes * 4)));
+  Bytes found;
+  for (int i = 0; i < lanes * 4; ++i) found[i] = ((Bytes)table)[((Bytes)indices)[i]];
+  return (Words)found;
+#endif
+}
+
 }  // namespace myna::cpu::MYNA_ISA

@@ -1,68 +1,110 @@
-// Turns the header of an integer block into a float scale, and offset, for each group of codes.
+// Turns the header of an integer block into a scale, and offset, for each group of codes.
 #pragma once
 
 #include "backends/cpu/kernels/bit_planes.h"
+#include "backends/cpu/kernels/summing.h"
 
 namespace myna::cpu::MYNA_ISA {
 
-/// Where the floats of successive groups go, `stride` vectors apart.
+inline constexpr int strip_scale_bytes = strip_rows * sizeof(uint16_t);
+
+/// Nested scales come as their block's scale, then the groups' own. Offsets are in its units.
+template <class How>
+constexpr int block_scale_count = How::nested ? 1 : 0;
+
+/// Where the vectors of successive groups go, `stride` vectors apart. A nested group scale is an
+/// integer, in both halves of each word.
 struct ScaleTarget {
   Floats* scales;
   Floats* offsets;  ///< Negated, so that they are added.
   int stride;
 };
 
-template <int Bits, int Groups, bool Offsets>
+/// Byte `index` of each word, with its sign.
+MYNA_INLINE Ints signed_byte(Words bytes, int index) {
+  return (Ints)(bytes << (24 - 8 * index)) >> 24;
+}
+
+/// The bytes of each word that `choice` numbers, and zero for 0x80.
+MYNA_INLINE Words choose_bytes(Words bytes, uint32_t choice) {
+  Words indices;
+  MYNA_UNROLL
+  for (int i = 0; i < lanes; ++i) indices[i] = choice + i % 4 * 0x04040404U;
+  return look_up_bytes(bytes, indices);
+}
+
+/// Byte `index` of each word in both of its halves. Only fields of 8 bits have signs.
+template <int Bits>
+MYNA_INLINE Words doubled_byte(Words bytes, int index) {
+  using Shorts = int16_t __attribute__((vector_size(lanes * 4)));
+  if constexpr (Bits < 8) return choose_bytes(bytes, 0x80008000 + index * 0x00010001);
+  return (Words)((Shorts)choose_bytes(bytes, index * 0x01010101) >> 8);
+}
+
+template <int Bits, class How>
 MYNA_INLINE void expand_group_fields(const std::byte* fields, Floats scale, Floats offset_scale,
                                      const ScaleTarget& target) {
-  constexpr int steps = Groups * (Offsets ? 2 : 1) / 4;
+  constexpr int groups = block_columns / How::group;
+  constexpr int steps = groups * (How::offsets ? 2 : 1) / 4;
+  Words kept = ~Words{};
+  if constexpr (How::nested && How::offsets) {
+    // A scale of zero is no unit for offsets, so the group scales take the zero instead.
+    kept = (Words)(scale != 0);
+    scale = kept ? scale : splat(1);
+    offset_scale /= scale;
+  }
+  if constexpr (How::nested) target.scales[0] = scale;
   MYNA_UNROLL
   for (int step = 0; step < steps; ++step) {
-    const Words bytes = read_step<Bits>(fields, steps, step);
+    Words bytes = read_step<Bits>(fields, steps, step);
+    if (step * 4 < groups) bytes &= kept;
     MYNA_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int field = step * 4 + i;
-      const Floats value = to_floats((Ints)(bytes << (24 - 8 * i)) >> 24);
-      if (field < Groups) {
-        target.scales[field * target.stride] = value * scale;
+      const Floats value = to_floats(signed_byte(bytes, i));
+      if (field >= groups) {
+        target.offsets[(field - groups) * target.stride] = value * offset_scale;
+      } else if constexpr (How::nested) {
+        target.scales[(1 + field) * target.stride] = (Floats)doubled_byte<Bits>(bytes, i);
       } else {
-        target.offsets[(field - Groups) * target.stride] = value * offset_scale;
+        target.scales[field * target.stride] = value * scale;
       }
     }
   }
 }
 
 /// Expands the header of a block of `columns` for the rows of one vector. Gives where it ends.
-template <int Group, bool Offsets>
+template <class How>
 MYNA_INLINE const std::byte* expand_scales(const MatrixLayout& layout, const std::byte* block,
                                            int columns, int vector, const ScaleTarget& target) {
-  constexpr int scale_bytes = strip_rows * sizeof(uint16_t);
+  constexpr int parts = How::offsets ? 2 : 1;
   const auto scale_at = [&](int index) {
-    const auto bits = load<Halves>(block + index * scale_bytes + vector * sizeof(Halves));
+    const auto bits = load<Halves>(block + index * strip_scale_bytes + vector * sizeof(Halves));
     return (layout.bf16_scales ? from_bf16(bits) : from_f16(bits)) * layout.factor;
   };
-  if (layout.group_scale_bits == 0) {
-    const int groups = columns / Group;
+  if (!How::nested && layout.group_scale_bits == 0) {
+    const int groups = columns / How::group;
+    const int sharing = __builtin_ctz(layout.scale_values / How::group);
+    const int count = groups >> sharing;
     for (int group = 0; group < groups; ++group) {
-      target.scales[group * target.stride] = scale_at(group);
-      if constexpr (Offsets) target.offsets[group * target.stride] = -scale_at(groups + group);
+      target.scales[group * target.stride] = scale_at(group >> sharing);
+      if constexpr (How::offsets) target.offsets[group * target.stride] = -scale_at(count + group);
     }
-    return block + groups * (Offsets ? 2 : 1) * scale_bytes;
+    return block + count * parts * strip_scale_bytes;
   }
 
-  constexpr int groups = block_columns / Group;
-  const std::byte* fields = block + (Offsets ? 2 : 1) * scale_bytes;
+  const std::byte* fields = block + parts * strip_scale_bytes;
   const std::byte* own_fields = fields + vector * sizeof(Words);
   const Floats scale = scale_at(0);
-  const Floats offset_scale = Offsets ? -scale_at(1) : Floats{};
+  const Floats offset_scale = How::offsets ? -scale_at(1) : Floats{};
   if (layout.group_scale_bits == 8) {
-    expand_group_fields<8, groups, Offsets>(own_fields, scale, offset_scale, target);
+    expand_group_fields<8, How>(own_fields, scale, offset_scale, target);
   } else if (layout.group_scale_bits == 6) {
-    expand_group_fields<6, groups, Offsets>(own_fields, scale, offset_scale, target);
+    expand_group_fields<6, How>(own_fields, scale, offset_scale, target);
   } else {
-    expand_group_fields<4, groups, Offsets>(own_fields, scale, offset_scale, target);
+    expand_group_fields<4, How>(own_fields, scale, offset_scale, target);
   }
-  return fields + plane_bytes(layout.group_scale_bits, groups * (Offsets ? 2 : 1) / 4);
+  return fields + plane_bytes(layout.group_scale_bits, block_columns / How::group * parts / 4);
 }
 
 }  // namespace myna::cpu::MYNA_ISA

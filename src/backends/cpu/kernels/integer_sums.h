@@ -7,18 +7,6 @@
 
 namespace myna::cpu::MYNA_ISA {
 
-inline constexpr int run_steps = run_columns / 4;
-
-/// How codes reach the multiplier. Narrow ones have either offsets or a zero point, which
-/// `Corrected` sums cancel by starting from a share of the activations' corrections.
-template <int Bits, int Group, bool Offsets>
-struct Summing {
-  static constexpr int bits = Bits;
-  static constexpr int group = Group;
-  static constexpr bool offsets = Offsets;
-  static constexpr bool corrected = !Offsets && (Bits < 8 || multiplies_unsigned_bytes);
-};
-
 /// Scales the exact sum of one group, which is `part` of its run, and adds it.
 template <class How>
 MYNA_INLINE void add_group(Ints exact, Floats scale, const Floats* offset,
@@ -84,28 +72,5 @@ MYNA_INLINE void add_runs(const MatrixLayout& layout, Codes&& codes, const Float
   }
   tile.write(sums, stride);
 }
-
-/// Weights as a byte each, with float scales.
-template <class How>
-struct IntegerPanel {
-  static constexpr int vectors = most(2, strip_vectors);
-  static constexpr int strips = vectors / strip_vectors;
-  static constexpr int columns = 2 * block_columns;
-  static constexpr int tile_inputs = registers == 32 ? 12 / vectors : 8 / vectors;
-
-  Words codes[columns / 4][vectors];
-  Floats scales[columns / How::group * vectors];
-  Floats offsets[columns / How::group * vectors];
-
-  template <int Inputs>
-  __attribute__((noinline)) void add_tile(const MatrixLayout& layout, const void* const* inputs,
-                                          int first, int count, float* sums, int stride) const {
-    const auto read = [this](int run, int vector, int step) {
-      return codes[run * run_steps + step][vector];
-    };
-    add_runs<How, vectors, Inputs>(layout, read, scales, offsets, inputs, first / run_columns,
-                                   count / run_columns, sums, stride);
-  }
-};
 
 }  // namespace myna::cpu::MYNA_ISA

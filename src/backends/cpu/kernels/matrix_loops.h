@@ -56,17 +56,18 @@ struct PanelPrefetch {
   }
 };
 
-/// For many inputs, where arithmetic is the limit: a panel of weights is decoded once into the
-/// nearest cache, and every input passes over it in tiles that fill the registers. The inputs'
-/// columns for one panel stay in the second cache for the panels below it. `Weights` provides the
-/// type `Panel`, with `strips`, `columns`, `tile_inputs` and `add_tile<n>`, and `unpack`.
+/// For many inputs, where arithmetic is the limit: a few panels of weights are decoded once into
+/// the caches, and every input passes over them in tiles that fill the registers. `Weights`
+/// provides `unpack` and the type `Panel`, with `strips`, `columns`, `at_once`, `tile_inputs` and
+/// `add_tile<n>`.
 template <class Weights>
 void multiply_by_panels(const MatrixTask& task) {
   using Panel = typename Weights::Panel;
-  static_assert(sizeof(Panel) <= panel_bytes_limit &&
+  constexpr int strips_at_once = Panel::at_once * Panel::strips;
+  static_assert(Panel::at_once * sizeof(Panel) <= panel_bytes_limit &&
                 Panel::strips * strip_rows <= panel_rows_limit);
   const MatrixLayout& layout = *task.layout;
-  auto& panel = *reinterpret_cast<Panel*>(task.panel);
+  auto* panels = reinterpret_cast<Panel*>(task.panel);
   const size_t piece_bytes =
       least(Weights::bytes_before(layout, Panel::columns), layout.strip_bytes);
   const size_t share = piece_bytes / most(task.input_count / Panel::tile_inputs, 1) + 1;
@@ -76,21 +77,24 @@ void multiply_by_panels(const MatrixTask& task) {
 
   for (int column = 0; column < layout.columns; column += Panel::columns) {
     const int count = least(Panel::columns, layout.columns - column);
-    for (int first = 0; first < task.strip_count; first += Panel::strips) {
-      for (int i = 0; i < Panel::strips; ++i) {
-        Weights::unpack(layout, piece(least(first + i, task.strip_count - 1), column), count, i,
-                        panel);
+    for (int first = 0; first < task.strip_count; first += strips_at_once) {
+      const int used = least(Panel::at_once, (task.strip_count - first - 1) / Panel::strips + 1);
+      for (int i = 0; i < used * Panel::strips; ++i) {
+        Weights::unpack(layout, piece(least(first + i, task.strip_count - 1), column), count,
+                        i % Panel::strips, panels[i / Panel::strips]);
       }
-      const bool more_strips = first + Panel::strips < task.strip_count;
-      const std::byte* next = more_strips ? piece(first + Panel::strips, column)
+      const bool more_strips = first + strips_at_once < task.strip_count;
+      const std::byte* next = more_strips ? piece(first + strips_at_once, column)
                               : column + count < layout.columns ? piece(0, column + count)
                                                                 : piece(task.strip_count, 0);
-      PanelPrefetch prefetch{next, layout.strip_bytes, Panel::strips, piece_bytes, share};
+      PanelPrefetch prefetch{next, layout.strip_bytes, strips_at_once, piece_bytes, share};
       in_halving_tiles<Panel::tile_inputs>(task.input_count, [&](auto size, int input) {
         prefetch.advance();
-        panel.template add_tile<size.value>(
-            layout, task.inputs + input, column, count,
-            task.sums + input * task.sums_stride + first * strip_rows, task.sums_stride);
+        float* sums = task.sums + input * task.sums_stride + first * strip_rows;
+        for (int i = 0; i < used; ++i, sums += Panel::strips * strip_rows) {
+          panels[i].template add_tile<size.value>(layout, task.inputs + input, column, count, sums,
+                                                  task.sums_stride);
+        }
       });
     }
   }

@@ -1,4 +1,4 @@
-// Brings weights and activations into the forms that the matrix kernels read.
+// Brings weights into the forms that the matrix kernels read.
 #include "backends/cpu/kernels/bit_planes.h"
 #include "backends/cpu/kernels/matrix_loops.h"
 #include "backends/cpu/kernels/routines.h"
@@ -101,38 +101,6 @@ void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, 
                                     nullptr,
                                     interleave_bits<8>};
   by_bits[bits](rows, stride, steps, run_steps, out);
-}
-
-void quantize(const float* x, int64_t count, QuantizedRun* runs) {
-  using Codes = int8_t __attribute__((vector_size(lanes)));
-  constexpr int vectors = run_columns / lanes;
-  // Adding this leaves the nearest integer in the low bits of a float.
-  constexpr float rounder = 0x1.8p23F;
-  for (const float* end = x + count; x < end; x += run_columns, ++runs) {
-    // Compared as integers, a NaN is the largest magnitude, so it reaches the result.
-    Ints magnitudes{};
-    for (int v = 0; v < vectors; ++v)
-      magnitudes = most(magnitudes, load<Ints>(x + v * lanes) & 0x7fffffff);
-    const auto largest = __builtin_bit_cast(float, most_of_lanes(magnitudes));
-    const Floats inverse = splat(largest > 0x1p-120F ? 127 / largest : 0);
-    Words half_sums[2] = {};
-    MYNA_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      const Words codes =
-          (Words)fma(load(x + v * lanes), inverse, splat(rounder)) - (Words)splat(rounder);
-      store(runs->codes + v * lanes, __builtin_convertvector(codes, Codes));
-      half_sums[2 * v / vectors] += codes;
-    }
-    // Both sums fit 16 bits, so they share one reduction.
-    const uint32_t both = sum_of_lanes(half_sums[0] + (half_sums[1] << 16));
-    const int first = static_cast<int16_t>(both);
-    const int second = static_cast<int16_t>((both - first) >> 16);
-    runs->scale = largest * (1.0F / 127);
-    runs->sum = runs->scale * static_cast<float>(first + second);
-    runs->corrections[0] = -128 * first;
-    runs->corrections[1] = -128 * second;
-    runs->corrections[2] = -128 * (first + second);
-  }
 }
 
 }  // namespace myna::cpu::MYNA_ISA

@@ -11,7 +11,7 @@ MatrixKernel find_amx_float_kernel(const MatrixLayout& layout);
 MatrixKernel find_integer_kernel(const MatrixLayout& layout);
 void interleave(const std::byte* rows, size_t stride, int steps, int run_steps, int bits,
                 std::byte* out);
-void quantize(const float* x, int64_t count, QuantizedRun* runs);
+void quantize(const float* x, int64_t count, InputForm form, void* runs);
 void map(const MapTask& task);
 void page_product(const PageProduct& product);
 void delta_rule(const DeltaTask& task);

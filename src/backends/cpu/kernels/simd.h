@@ -13,6 +13,8 @@
 #endif
 
 #define MYNA_INLINE inline __attribute__((always_inline))
+/// The same for a lambda.
+#define MYNA_INLINED __attribute__((always_inline))
 #define MYNA_UNROLL _Pragma("GCC unroll 32")
 
 namespace myna::cpu::MYNA_ISA {

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/matrix_loops.h"
 #include "backends/cpu/kernels/routines.h"
+#include "backends/cpu/kernels/summing.h"
 
 #define MYNA_QUOTE(text) #text
 #define MYNA_TEXT(macro) MYNA_QUOTE(macro)
@@ -33,6 +34,7 @@ Kernels make_kernels() {
   kernels.find_matrix_kernel = find_matrix_kernel;
   kernels.interleave = interleave;
   kernels.quantize = quantize;
+  kernels.byte_input_form = sums_in_shorts ? InputForm::Quads : InputForm::Runs;
   kernels.map = map;
   kernels.page_product = page_product;
   kernels.delta_rule = delta_rule;
