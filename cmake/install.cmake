@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 function(myna_install_modules folder)
-  foreach(module myna_cuda myna_vulkan)
+  foreach(module myna_cuda myna_mpi myna_vulkan)
     if(TARGET ${module})
       install(TARGETS ${module} DESTINATION ${folder})
     endif()

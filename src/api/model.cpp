@@ -6,6 +6,7 @@
 
 #include "api/boundary.h"
 #include "checkpoint/hub.h"
+#include "engine/placement/device_list.h"
 
 namespace myna::api {
 namespace {
@@ -52,18 +53,17 @@ Value* copy_for_caller(std::span<const Value> values) {
 }  // namespace
 
 SharedModel::SharedModel(std::string_view name, OptionReader& options) {
-  const EngineOptions engine = read_engine_options(options);
+  EngineOptions engine = read_engine_options(options);
   LoadOptions loading = read_load_options(options);
   loading.model.context_length = engine.context_length;
   std::string device_name = "auto";
-  DeviceOptions device_options;
   HubOptions hub;
   options.read("device", device_name);
-  options.read("threads", device_options.threads, 0);
+  options.read("threads", engine.placement.threads, 0);
   options.read("offline", hub.offline);
   options.refuse_others();
 
-  const std::unique_ptr<Device> device = open_device(device_name, device_options);
+  const std::unique_ptr<Device> device = open_devices(device_name, engine.placement);
   engine_ =
       std::make_unique<Engine>(load_model_files(locate_model(name, hub), loading), *device, engine);
   architecture_folders_ = loading.model.architecture_folders;

@@ -1,6 +1,7 @@
-myna_layer(backends LINKS myna_graph EXCLUDE "^(cpu/kernels|cuda|vulkan)/")
+myna_layer(backends LINKS myna_graph EXCLUDE "^(cpu/kernels|cuda|mpi|vulkan)/")
 add_subdirectory(cpu/kernels)
 if(MYNA_CUDA)
   add_subdirectory(cuda)
 endif()
+add_subdirectory(mpi)
 add_subdirectory(vulkan)

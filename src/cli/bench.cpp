@@ -1,4 +1,6 @@
 // `myna bench`: times prompts and generation, with llama-bench's flags and fields.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <chrono>
@@ -12,6 +14,7 @@
 #include "cli/bench/settings.h"
 #include "cli/commands.h"
 #include "cli/statistics.h"
+#include "engine/working_memory.h"
 
 namespace myna {
 namespace {
@@ -46,7 +49,11 @@ EngineOptions bench_engine_options(const BenchSetup& setup, const std::vector<Be
 Record setup_fields(const LoadedModel& loaded, const Device& device, const BenchSetup& setup) {
   const WeightTotals weights = weight_totals(loaded.model.program);
   const std::string name = device.name();
-  const bool on_gpu = !name.starts_with("cpu") && name != "reference";
+  const bool on_gpu = !is_host(device);
+  const PlacementOptions& placement = setup.device.placement;
+  std::vector<std::string> places;
+  for (const auto& place : placement.tensor_places)
+    places.push_back(place.pattern + "=" + place.device);
   const auto type_name = [](TensorType type) {
     return with_case(format_of(type).name, std::tolower);
   };
@@ -63,21 +70,26 @@ Record setup_fields(const LoadedModel& loaded, const Device& device, const Bench
       {"model_n_params", weights.parameters},
       {"n_batch", int64_t{setup.batch}},
       {"n_ubatch", int64_t{setup.micro_batch}},
-      {"n_threads", int64_t{setup.device.threads > 0 ? setup.device.threads : usable_cores()}},
+      {"n_threads", int64_t{placement.threads > 0 ? placement.threads : usable_cores()}},
       {"cpu_mask", std::string("0x0")},
       {"cpu_strict", false},
       {"poll", int64_t{0}},
       {"type_k", type_name(setup.key_type)},
       {"type_v", type_name(setup.value_type)},
-      {"n_gpu_layers", int64_t{setup.device.gpu_layers}},
-      {"n_cpu_moe", int64_t{0}},
-      {"split_mode", std::string("none")},
+      {"n_gpu_layers", int64_t{placement.gpu_layers}},
+      {"n_cpu_moe", int64_t{placement.cpu_expert_layers}},
+      {"split_mode",
+       std::string(setup.device.name.find(',') == std::string::npos && placement.shares.size() < 2
+                       ? "none"
+                       : "layer")},
       {"main_gpu", int64_t{0}},
       {"no_kv_offload", false},
       {"flash_attn", int64_t{1}},
       {"devices", setup.device.name},
-      {"tensor_split", std::string("0.00")},
-      {"tensor_buft_overrides", std::string("none")},
+      {"tensor_split",
+       placement.shares.empty() ? "0.00" : fmt::format("{:.2f}", fmt::join(placement.shares, "/"))},
+      {"tensor_buft_overrides",
+       places.empty() ? "none" : fmt::format("{}", fmt::join(places, ";"))},
       {"load_mode", std::string("auto")},
       {"embeddings", false},
       {"no_op_offload", int64_t{0}},
@@ -123,7 +135,11 @@ Record test_fields(const BenchTest& test, const std::vector<int64_t>& samples, s
 
 void bench_setup(const std::filesystem::path& path, const BenchSetup& setup,
                  const BenchSettings& settings, std::span<BenchPrinter> printers) {
-  const std::unique_ptr<Device> device = setup.device.open();
+  EngineOptions options = bench_engine_options(setup, settings.tests);
+  options.memory_limit = settings.memory_limit;
+  options.gpu_memory_limit = settings.gpu_memory_limit;
+  const std::unique_ptr<Device> device = setup.device.open(options);
+  options.placement.pipeline_tokens = setup.batch;
   const double bandwidth = device->measure_bandwidth();
   // The peak is that of this model, not of the last one or of the buffer just read.
   reset_peak_resident_memory();
@@ -134,7 +150,7 @@ void bench_setup(const std::filesystem::path& path, const BenchSetup& setup,
   }
   const LoadedModel loaded = load_model_files(path, loading);
   const Program& program = loaded.model.program;
-  Runner runner(loaded.model, *device, bench_engine_options(setup, settings.tests));
+  Runner runner(loaded.model, *device, options);
   for (const BenchTest& test : settings.tests) {
     if (settings.show_progress) log(LogLevel::Info, "{}: {}", path.string(), test.name());
     std::this_thread::sleep_for(std::chrono::seconds(settings.delay_seconds));

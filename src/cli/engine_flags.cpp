@@ -5,6 +5,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "engine/placement/device_list.h"
+#include "engine/ranks/ranks.h"
+#include "engine/working_memory.h"
 
 namespace myna {
 namespace {
@@ -71,9 +74,9 @@ void declare_ignored_flags(CommandLine& line) {
   line.heading("");
   const auto ignore = [](const std::string&) {};
   for (const char* spelling :
-       {"-fa, --flash-attn [on|off|auto|1|0]", "-fit, --fit [on|off]", "-tb, --threads-batch N",
-        "-fitt, --fit-target MIB", "-fitc, --fit-ctx N", "-lm, --load-mode MODE", "--cache-reuse N",
-        "--poll N", "--prio N", "-dt, --defrag-thold N"}) {
+       {"-fa, --flash-attn [on|off|auto|1|0]", "-tb, --threads-batch N", "-fitt, --fit-target MIB",
+        "-fitc, --fit-ctx N", "-lm, --load-mode MODE", "--cache-reuse N", "--poll N", "--prio N",
+        "-dt, --defrag-thold N"}) {
     line.on_value(spelling, ignore, "");
   }
   for (const char* spelling : {"--jinja", "-kvu, --kv-unified", "--swa-full", "--mmap", "--no-mmap",
@@ -104,27 +107,6 @@ uint64_t parse_size(const std::string& text) {
   return static_cast<uint64_t>(bytes);
 }
 
-void DeviceFlags::declare(CommandLine& line) {
-  line.heading("Device");
-  line.option("-dev, --device NAME", name, "auto, cpu, cuda0, vulkan0... (default: auto)")
-      .env("LLAMA_ARG_DEVICE");
-  line.on_value(
-          "-ngl, --n-gpu-layers, --gpu-layers N",
-          [this](const std::string& text) {
-            gpu_layers = text == "auto" || text == "all" ? -1 : parse_as<int>(text);
-          },
-          "0 runs on the CPU; any other value puts the whole model on a GPU, if there is one")
-      .env("LLAMA_ARG_N_GPU_LAYERS");
-  line.option("-t, --threads N", threads, "CPU threads (default: one for each core)")
-      .env("LLAMA_ARG_THREADS");
-}
-
-std::unique_ptr<Device> DeviceFlags::open() const {
-  const bool names_gpu = !name.starts_with("cpu") && name != "reference";
-  return open_device(gpu_layers == 0 && names_gpu ? "cpu" : name,
-                     {.threads = std::max(threads, 0)});
-}
-
 void EngineFlags::declare(CommandLine& line) {
   device.declare(line);
   line.heading("Engine");
@@ -148,7 +130,7 @@ void EngineFlags::declare(CommandLine& line) {
   line.on_value(
           "-b, --batch-size N",
           [this](const std::string& text) { batch_limit = parse_at_least(text, 1); },
-          "An upper limit on -ub")
+          "An upper limit on -ub, and a step on several devices (default: 2048)")
       .env("LLAMA_ARG_BATCH");
   line.option("-ctk, --cache-type-k TYPE", options.key_type,
               "How keys are stored: f32, f16 (default), bf16, q8_0 or q4_0")
@@ -156,12 +138,13 @@ void EngineFlags::declare(CommandLine& line) {
   line.option("-ctv, --cache-type-v TYPE", options.value_type, "The same for values")
       .env("LLAMA_ARG_CACHE_TYPE_V");
   line.on_value(
-      "--memory-limit SIZE", [this](const std::string& text) { memory_limit = parse_size(text); },
-      "On the CPU, fit the context so that the model takes no more than this, as 600M or 8G");
+      "--memory-limit SIZE",
+      [this](const std::string& text) { options.memory_limit = parse_size(text); },
+      "The most of the main memory that the model takes, as 600M or 8G");
   line.on_value(
       "--gpu-memory-limit SIZE",
-      [this](const std::string& text) { gpu_memory_limit = parse_size(text); },
-      "The same on a GPU");
+      [this](const std::string& text) { options.gpu_memory_limit = parse_size(text); },
+      "The same for each GPU; what does not fit goes to the CPU");
   declare_template_flags(line, chat_template);
   declare_cache_flags(line, options);
   speculation.declare(line, options.speculation);
@@ -174,11 +157,41 @@ EngineOptions EngineFlags::engine_options() const {
   return result;
 }
 
-EngineOptions EngineFlags::options_for(const Device& opened) const {
-  EngineOptions result = engine_options();
-  const bool is_host = opened.name().starts_with("cpu") || opened.name() == "reference";
-  result.memory_limit = is_host ? memory_limit : gpu_memory_limit;
-  return result;
+bool EngineFlags::lead_ranks(const ModelFlags& model) {
+  std::unique_ptr<RankLink> link = device.splits ? join_mpi_job() : nullptr;
+  if (!link) return true;
+  PlacementOptions& placement = device.placement;
+  require(
+      device.name.find(',') == std::string::npos && placement.tensor_places.empty() &&
+          placement.cpu_expert_layers == 0,
+      "under mpirun each rank has one device, so -ot, --cpu-moe and a list of devices cannot be "
+      "used: start a rank for each device");
+  require(!model.name.empty(), "under mpirun, name one model with -m");
+  if (placement.gpu_layers != 0) placement.gpu_layers = std::numeric_limits<int>::max();
+  if (link->place().rank == 0) {
+    ranks = std::make_shared<RankLeader>(std::move(link));
+    return true;
+  }
+  EngineOptions unused;
+  std::unique_ptr<Device> own = device.open(unused);
+  // The ranks on one machine take its GPUs in turn.
+  if (const int index = link->place().index_on_host;
+      index > 0 && unused.placement.may_add_gpus && !is_host(*own)) {
+    if (std::unique_ptr<Device> next = open_gpu_like(*own, index)) own = std::move(next);
+  }
+  const Program program = load(model).model.program;
+  follow_rank_zero(*link, program, *own);
+  return false;
+}
+
+std::unique_ptr<Device> EngineFlags::open_devices(const Model& model, EngineOptions& chosen) const {
+  std::unique_ptr<Device> first = device.open(chosen);
+  if (batch_limit) chosen.placement.pipeline_tokens = *batch_limit;
+  if (ranks) {
+    chosen.placement.more_devices = ranks->devices(model.program);
+    chosen.placement.may_add_gpus = false;
+  }
+  return first;
 }
 
 LoadedModel EngineFlags::load(const ModelFlags& model) const {
@@ -189,11 +202,12 @@ LoadedModel EngineFlags::load(const ModelFlags& model) const {
 }
 
 std::unique_ptr<Engine> EngineFlags::start(const ModelFlags& model) const {
-  const std::unique_ptr<Device> opened = device.open();
+  LoadedModel loaded = load(model);
+  EngineOptions chosen = engine_options();
+  const std::unique_ptr<Device> opened = open_devices(loaded.model, chosen);
   log(LogLevel::Debug, "device: {}", opened->description());
-  EngineOptions chosen = options_for(*opened);
   chosen.speculation.draft_model = speculation.load(model, options.context_length);
-  auto engine = std::make_unique<Engine>(load(model), *opened, chosen);
+  auto engine = std::make_unique<Engine>(std::move(loaded), *opened, chosen);
   log(LogLevel::Info, "on {}: {} MiB of weights, a context of {} tokens, up to {} MiB of state",
       opened->name(), weight_totals(engine->loaded().model.program).bytes >> 20,
       engine->context_length(), engine->counters().state_bytes_total >> 20);

@@ -1,4 +1,4 @@
-// The flags that choose a device, size an engine and set its samplers, in llama.cpp's spelling.
+// The flags that size an engine and set its samplers, in llama.cpp's spelling.
 #pragma once
 
 #include <memory>
@@ -6,26 +6,19 @@
 #include <string>
 
 #include "cli/command_line.h"
+#include "cli/device_flags.h"
 #include "cli/model_flags.h"
 #include "engine/engine.h"
 
 namespace myna {
+
+class RankLeader;
 
 /// Reads the value of -ctk or -ctv.
 void parse_value(const std::string& text, TensorType& type);
 
 /// Reads "600M", "8G" or "1.5T", in powers of 1024. A plain number is in MiB.
 uint64_t parse_size(const std::string& text);
-
-struct DeviceFlags {
-  std::string name = "auto";
-  int gpu_layers = -1;
-  int threads = 0;
-
-  /// --device, -ngl and -t.
-  void declare(CommandLine& line);
-  std::unique_ptr<Device> open() const;
-};
 
 struct SpeculationFlags {
   std::string model;
@@ -42,10 +35,9 @@ struct EngineFlags {
   SpeculationFlags speculation;
   EngineOptions options;
   std::optional<int> batch_limit;
-  size_t memory_limit = 0;
-  size_t gpu_memory_limit = 0;
   std::string chat_template;
   jinja::Limits template_limits;
+  std::shared_ptr<RankLeader> ranks;  ///< Null unless this is rank 0 of an MPI job.
 
   /// The flags of the device, of speculation and of the prefix cache, -c, -b, -ub, -np, -ctk, -ctv,
   /// --chat-template[-file], and those that are accepted but have no effect here, such as -fa and
@@ -54,8 +46,11 @@ struct EngineFlags {
 
   /// `options`, with -b applied.
   EngineOptions engine_options() const;
-  /// The same, with that device's memory limit.
-  EngineOptions options_for(const Device& opened) const;
+  /// Under mpirun, joins the job. On any rank but 0 it then works for that one until the job ends,
+  /// and gives false. For the main thread only.
+  bool lead_ranks(const ModelFlags& model);
+  /// Gives the first device. The others, and any other ranks, go in `chosen.placement`.
+  std::unique_ptr<Device> open_devices(const Model& model, EngineOptions& chosen) const;
   /// Locates and loads the model.
   LoadedModel load(const ModelFlags& model) const;
   /// Also opens the device, and compiles the model for it.

@@ -18,8 +18,9 @@ ImportanceMatrix measure_importance(const quality::ChunkFlags& flags) {
   const quality::Chunks chunks = flags.read_text(loaded);
   quality::check_chunks(chunks, loaded);
   const InputProbes probes(loaded.model.program);
-  const std::unique_ptr<Device> device = flags.engine.device.open();
-  Runner runner(loaded.model, *device, quality::chunk_engine_options(flags.engine, chunks));
+  EngineOptions options = quality::chunk_engine_options(flags.engine, chunks);
+  const std::unique_ptr<Device> device = flags.engine.open_devices(loaded.model, options);
+  Runner runner(loaded.model, *device, options);
 
   ImportanceMatrix matrix{.datasets = {std::filesystem::path(flags.text_file).filename().string()},
                           .chunk_count = chunks.count(),

@@ -112,11 +112,13 @@ Scores score_text(PerplexityFlags& flags) {
   }
   LoadedModel loaded = flags.engine.load(flags.model);
   if (!flags.reads_logits) chunks = flags.read_text(loaded);
-  const std::unique_ptr<Device> device = flags.engine.device.open();
-  const EngineOptions options = chunk_engine_options(flags.engine, chunks);
+  EngineOptions options = chunk_engine_options(flags.engine, chunks);
+  const std::unique_ptr<Device> device = flags.engine.open_devices(loaded.model, options);
   Predictor predictor(std::move(loaded), chunks, *device, options);
-  if (!flags.base_model.empty())
+  if (!flags.base_model.empty()) {
+    require(!flags.engine.ranks, "under mpirun, compare with --kl-divergence and not --base");
     baseline.model.emplace(flags.load_base(), chunks, *device, options);
+  }
   baseline.check_vocabulary(predictor.vocabulary_size());
   std::optional<LogitsWriter> writer;
   if (!flags.reads_logits && !flags.logits_file.empty())
@@ -144,6 +146,7 @@ int perplexity_command(CommandLine& line) {
   flags.declare_all(line);
   line.parse();
   flags.check();
+  if (!flags.engine.lead_ranks(flags.model)) return 0;
   const quality::Scores scores = quality::score_text(flags);
   fmt::print("{}", flags.as_json ? record_json(scores.record(), 2) + "\n" : scores.report());
   return 0;

@@ -155,7 +155,8 @@ class RunSession {
 }  // namespace
 
 int run_command(CommandLine& line) {
-  const RunSettings settings = read_run_settings(line);
+  RunSettings settings = read_run_settings(line);
+  if (!settings.engine.lead_ranks(settings.model)) return 0;
   RunSession session(settings);
   if (settings.prompt) {
     const bool finished = session.answer(*settings.prompt);

@@ -117,6 +117,9 @@ int serve_command(CommandLine& line) {
     print_devices();
     return 0;
   }
+  if (!flags.engine.lead_ranks(flags.model)) return 0;
+  require(!flags.engine.ranks || (flags.models_folder.empty() && flags.presets_file.empty()),
+          "under mpirun only one model can be served: leave out --models-dir and --models-preset");
   start_service_log(flags.log_file);
   warn_of_idle_flags(line);
 

@@ -105,8 +105,8 @@ struct Subject {
 /// Compiles the model once, or for each prompt where its length changes the mathematics.
 void for_each_prompt(const Flags& flags, const Subject& subject, const Recording& recording,
                      const std::function<void(Runner&, const RecordedPrompt&)>& visit) {
-  const std::unique_ptr<Device> device = flags.device.open();
   EngineOptions engine = flags.engine;
+  const std::unique_ptr<Device> device = flags.device.open(engine);
   std::optional<Runner> runner;
   if (!subject.model.depends_on_context) {
     for (const RecordedPrompt& prompt : recording.prompts) {

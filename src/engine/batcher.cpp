@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/decisions/head.h"
 #include "engine/retry.h"
 
 namespace myna {
 namespace {
 
 Job& job_of(const Assignment& assignment) { return static_cast<Job&>(*assignment.task); }
+
+bool has_decision_head(const Model& model) {
+  return model.decisions && !model.decisions->head.entries.empty();
+}
 
 /// The exception that is being handled.
 Error current_error() {
@@ -29,8 +34,14 @@ Batcher::Batcher(const LoadedModel& loaded, Device& device, const EngineOptions&
     : runner_(loaded.model, device, options),
       row_width_(loaded.model.embedder ? loaded.model.embedder->width
                                        : loaded.model.vocabulary_size),
+      // A drafter or a decision head uses the first device between steps.
+      steps_at_once_(options.speculation.enabled() || has_decision_head(loaded.model)
+                         ? 1
+                         : runner_.steps_at_once()),
       memory_(loaded, runner_, device, options, counters_),
-      scheduler_({limits().max_sequences, limits().max_tokens, limits().max_outputs}, memory_) {
+      scheduler_(
+          {limits().max_sequences, limits().max_tokens, limits().max_outputs, steps_at_once_},
+          memory_) {
   if (!options.speculation.enabled()) return;
   speculator_.emplace(loaded, runner_, device, options, [this] { return memory_.shrink_cache(); });
 }
@@ -57,13 +68,14 @@ void Batcher::hear_readers() {
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     Job& job = *(next++)->second;
     job.is_paused = job.channel().is_full();
-    if (!job.channel().is_cancelled()) continue;
+    if (!job.channel().is_cancelled() || job.is_busy) continue;
     job.finish(FinishReason::Cancelled);
     retire(job);
   }
 }
 
 void Batcher::fail_all(const Error& error) {
+  abandon_steps();
   while (!jobs_.empty()) {
     Job& job = *jobs_.begin()->second;
     job.finish(FinishReason::Failed, error);
@@ -96,6 +108,7 @@ void Batcher::retire(Job& job) {
 bool Batcher::step() {
   try {
     catch_up_prompts();
+    if (steps_at_once_ > 1) return advance_pipeline();
     draft_for_streams();
     const std::span<const Assignment> step = scheduler_.plan_step();
     if (!step.empty()) run(step);
@@ -103,6 +116,7 @@ bool Batcher::step() {
   } catch (const std::exception&) {
     // It is not known whose fault this is, nor how far the running jobs had come.
     const Error error = current_error();
+    abandon_steps();
     if (scheduler_.running().empty()) fail_all(error);
     while (!scheduler_.running().empty()) {
       fail_job(static_cast<Job&>(*scheduler_.running().back()), error);
@@ -113,7 +127,7 @@ bool Batcher::step() {
 
 void Batcher::catch_up_prompts() {
   for (Task* task : scheduler_.running()) {
-    if (!task->is_streaming) memory_.catch_up(static_cast<Job&>(*task));
+    if (!task->is_streaming && !task->is_busy) memory_.catch_up(static_cast<Job&>(*task));
   }
 }
 
@@ -132,52 +146,109 @@ void Batcher::draft_for_streams() {
   for (Task* task : scheduler_.running()) static_cast<Job&>(*task).update_task();
 }
 
-void Batcher::run(std::span<const Assignment> step) {
-  const Stopwatch stopwatch;
-  pieces_.clear();
-  int tokens = 0, prompt_tokens = 0;
+void Batcher::prepare(std::span<const Assignment> assignments, Step& step) {
+  step.stopwatch = {};
+  step.assignments.assign(assignments.begin(), assignments.end());
+  step.pieces.clear();
+  step.tokens = step.prompt_tokens = 0;
   CandidateCount needed;
-  for (const Assignment& assignment : step) {
+  for (const Assignment& assignment : assignments) {
     Job& job = job_of(assignment);
-    pieces_.push_back(job.piece(assignment));
-    // In company the steps change too often for a guess at the next one to pay.
-    if (jobs_.size() > 1 || speculator_) pieces_.back().draw.goes_on = false;
-    tokens += assignment.tokens + assignment.draft;
-    if (!job.has_read_prompt()) prompt_tokens += assignment.tokens;
-    if (pieces_.back().outputs > 0) needed.add(job.candidates_needed(assignment));
-  }
-  const int candidates = needed.within(runner_.vocabulary_size());
-
-  StepResults results;
-  try {
-    results = compute(step, candidates);
-  } catch (const std::exception&) {
-    return recover(step, current_error());
-  }
-  absorb(step, {results, row_width_, candidates});
-
-  const double seconds = stopwatch.seconds();
-  scheduler_.record_step(tokens, seconds);
-  if (speculator_ && prompt_tokens == 0) speculator_->record_step(tokens, seconds);
-  ++counters_.steps;
-  counters_.prompt_seconds += seconds * prompt_tokens / tokens;
-  counters_.generation_seconds += seconds * (tokens - prompt_tokens) / tokens;
-}
-
-StepResults Batcher::compute(std::span<const Assignment> step, int candidates) {
-  for (const Assignment& assignment : step) {
-    Job& job = job_of(assignment);
+    step.pieces.push_back(job.piece(assignment));
+    step.tokens += assignment.tokens + assignment.draft;
+    if (!job.has_read_prompt()) step.prompt_tokens += assignment.tokens;
+    if (step.pieces.back().outputs > 0) needed.add(job.candidates_needed(assignment));
     if (!job.source().empty() && job.state()->position() == 0) {
       runner_.encode(*job.state(), job.source());
     }
   }
-  return runner_.run(pieces_, candidates);
+  step.candidates = needed.within(runner_.vocabulary_size());
 }
 
-void Batcher::absorb(std::span<const Assignment> step, OutputRows rows) {
+void Batcher::run(std::span<const Assignment> assignments) {
+  StepResults results;
+  try {
+    prepare(assignments, step_);
+    results = runner_.run(step_.pieces, step_.candidates);
+  } catch (const std::exception&) {
+    return recover(assignments, current_error());
+  }
+  conclude(step_, results);
+}
+
+bool Batcher::advance_pipeline() {
+  if (std::ssize(under_way_) < steps_at_once_) {
+    if (const std::span<const Assignment> step = scheduler_.plan_step(); !step.empty()) {
+      submit(step);
+      return true;
+    }
+  }
+  if (under_way_.empty()) return false;
+  collect();
+  hear_readers();
+  return true;
+}
+
+void Batcher::submit(std::span<const Assignment> assignments) {
+  Step& step = under_way_.emplace_back();
+  try {
+    prepare(assignments, step);
+    runner_.submit(step.pieces, step.candidates);
+  } catch (const std::exception&) {
+    under_way_.pop_back();
+    return recover(assignments, current_error());
+  }
+  for (const Assignment& assignment : assignments) assignment.task->is_busy = true;
+}
+
+Batcher::Step Batcher::take_oldest() {
+  Step step = std::move(under_way_.front());
+  under_way_.pop_front();
+  for (const Assignment& assignment : step.assignments) assignment.task->is_busy = false;
+  return step;
+}
+
+void Batcher::collect() {
+  const Step step = take_oldest();
+  StepResults results;
+  try {
+    results = runner_.collect();
+  } catch (const std::exception&) {
+    return recover(step.assignments, current_error());
+  }
+  conclude(step, results);
+}
+
+void Batcher::abandon_steps() {
+  while (!under_way_.empty()) {
+    const Step step = take_oldest();
+    try {
+      runner_.collect();
+    } catch (const std::exception& error) {
+      log(LogLevel::Debug, "an abandoned step failed: {}", error.what());
+    }
+    // Their slots are ahead of their positions, so the prefix cache must not get them.
+    for (const Assignment& assignment : step.assignments) job_of(assignment).give_up_state();
+  }
+}
+
+void Batcher::conclude(const Step& step, const StepResults& results) {
+  absorb(step, {results, row_width_, step.candidates});
+  const double seconds = step.stopwatch.seconds();
+  scheduler_.record_step(step.tokens, seconds);
+  if (speculator_ && step.prompt_tokens == 0) speculator_->record_step(step.tokens, seconds);
+  // Where steps overlap, the time counts once.
+  const double own_seconds = std::min(seconds, std::exchange(since_last_step_, {}).seconds());
+  ++counters_.steps;
+  counters_.prompt_seconds += own_seconds * step.prompt_tokens / step.tokens;
+  counters_.generation_seconds += own_seconds * (step.tokens - step.prompt_tokens) / step.tokens;
+}
+
+void Batcher::absorb(const Step& ended, OutputRows rows) {
+  const std::span<const Assignment> step = ended.assignments;
   for (size_t i = 0; i < step.size(); ++i) {
     Job& job = job_of(step[i]);
-    const size_t row_count = pieces_[i].outputs + pieces_[i].spans.size();
+    const size_t row_count = ended.pieces[i].outputs + ended.pieces[i].spans.size();
     const bool reads_prompt = !job.has_read_prompt();
     std::optional<Error> fault;
     try {

@@ -1,6 +1,7 @@
 // Continuous batching: takes jobs in, runs them a step at a time, and sees each to its end.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -34,11 +35,29 @@ class Batcher {
   const EngineCounters& count();
 
  private:
+  /// A step from its start until its results are absorbed.
+  struct Step {
+    std::vector<Assignment> assignments;
+    std::vector<Piece> pieces;
+    int candidates = 0;
+    int tokens = 0;
+    int prompt_tokens = 0;
+    Stopwatch stopwatch;
+  };
+
   void catch_up_prompts();
   void draft_for_streams();
-  void run(std::span<const Assignment> step);
-  StepResults compute(std::span<const Assignment> step, int candidates);
-  void absorb(std::span<const Assignment> step, OutputRows rows);
+  void prepare(std::span<const Assignment> assignments, Step& step);
+  void run(std::span<const Assignment> assignments);
+  /// Starts a step on a pipeline if it can, or else ends the oldest.
+  bool advance_pipeline();
+  void submit(std::span<const Assignment> assignments);
+  Step take_oldest();
+  void collect();
+  /// Waits for the steps that are under way, and drops what they have done.
+  void abandon_steps();
+  void conclude(const Step& step, const StepResults& results);
+  void absorb(const Step& step, OutputRows rows);
   void recover(std::span<const Assignment> step, const Error& error);
   void fail_job(Job& job, const Error& error);
   void retire(Job& job);
@@ -46,6 +65,7 @@ class Batcher {
   EngineCounters counters_;
   Runner runner_;
   int row_width_;  ///< Of the model's results.
+  int steps_at_once_;
   JobMemory memory_;
   std::optional<Speculator> speculator_;
   Scheduler scheduler_;
@@ -53,7 +73,9 @@ class Batcher {
   std::vector<std::unique_ptr<Job>> finished_;
   int64_t arrivals_ = 0;
 
-  std::vector<Piece> pieces_;
+  Step step_;  ///< Kept so that a step allocates nothing.
+  std::deque<Step> under_way_;
+  Stopwatch since_last_step_;
   SamplerScratch scratch_;
 };
 

@@ -23,8 +23,10 @@ JobMemory::JobMemory(const LoadedModel& loaded, Runner& runner, const Device& de
       counters_(counters),
       cache_(cache_entries(runner, cache_bytes_)) {
   if (options.cache_folder.empty()) return;
-  saved_.emplace(CacheFolder(options.cache_folder, options.cache_folder_bytes),
-                 state_fingerprint(loaded, runner.limits(), device.name()), runner.store(), cache_);
+  saved_.emplace(
+      CacheFolder(options.cache_folder, options.cache_folder_bytes),
+      state_fingerprint(loaded, runner.limits(), runner.layout().device, runner.layout().split),
+      runner.store(), cache_);
 }
 
 void JobMemory::clear_cache() {

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engine/loaded_model.h"
 #include "engine/state/state_store.h"
 #include "engine/working_memory.h"
 
@@ -14,15 +13,12 @@ namespace {
 constexpr int most_context = 1 << 26;
 constexpr int most_sequences = 4096;
 constexpr int most_batch_tokens = 1 << 16;
-/// Where free memory is short, this much context is still worth trying.
-constexpr int least_default_context = 4096;
-constexpr int least_limited_context = 128;
 /// Logits beyond those of one row for each sequence. Prompts are scored in pieces of this size.
 constexpr size_t scoring_bytes = size_t{48} << 20;
 /// The longest text that a model reads in one step, unless the options ask for more.
 constexpr int most_tokens_at_once = 8192;
-/// Of the free memory, this is left for working values and for other programs.
-constexpr size_t spare_bytes = size_t{512} << 20;
+/// Of the free memory, this is left for other programs and for what the estimates miss.
+constexpr size_t spare_bytes = size_t{384} << 20;
 
 size_t less(size_t bytes, size_t taken) { return bytes - std::min(bytes, taken); }
 
@@ -43,98 +39,124 @@ void check_engine_options(const EngineOptions& options) {
           "--cache-dir saves the prefix cache, which --cache-ram 0 turns off");
 }
 
-class PlanSizer {
+int trained_context(const Model& model) {
+  return model.context_length > 0 ? std::min(model.context_length, most_context)
+                                  : least_default_context;
+}
+
+int slots_for_each_sequence(const EngineOptions& options) {
+  return options.speculation.enabled() ? 2 : 1;
+}
+
+int wanted_snapshots(const EngineOptions& options) {
+  return options.prefix_cache_bytes > 0 ? std::max(options.max_snapshots, 0) : 0;
+}
+
+bool has_limit(const EngineOptions& options) {
+  return options.memory_limit > 0 || options.gpu_memory_limit > 0;
+}
+
+/// Sets the pages for `tokens` in all.
+void size_pools(const Program& program, int64_t tokens, int snapshots, bool is_limited,
+                PlanOptions& plan) {
+  // Each sequence may leave most of its last page empty, and may have to copy a shared one.
+  // Without that room for all of them, some are preempted a little sooner.
+  const int64_t all_pages = pages_for(tokens) + 2 * (is_limited ? 1 : plan.max_sequences);
+  plan.pages.clear();
+  for (const PagePool& pool : program.pools) {
+    int64_t pages = all_pages;
+    if (pool.timeline == Timeline::Source) {
+      pages = int64_t{pages_for(plan.max_tokens)} * plan.max_sequences;
+    } else if (pool.window > 0) {
+      // The snapshots of one conversation share most of their windows.
+      const int64_t windows = plan.max_sequences + std::min(snapshots, 16);
+      pages = std::min(pages, windows * (pages_for(pool.window) + 2) + 2 * snapshots +
+                                  pages_for(plan.max_tokens));
+    }
+    plan.pages.push_back(static_cast<int>(pages));
+  }
+}
+
+size_t pool_bytes(const Program& program, const PlanOptions& plan) {
+  size_t bytes = 0;
+  for (int pool = 0; pool < std::ssize(program.pools); ++pool)
+    bytes += plan.pages[pool] * page_bytes(program, pool, plan);
+  return bytes;
+}
+
+class StateSizer {
  public:
-  PlanSizer(const Model& model, const EngineOptions& options, size_t free_bytes)
+  StateSizer(const Model& model, const EngineOptions& options, const PlanOptions& step,
+             std::span<const MemoryShare> shares)
       : model_(model),
         options_(options),
-        is_limited_(options.memory_limit > 0),
-        trained_(model.context_length > 0 ? std::min(model.context_length, most_context)
-                                          : least_default_context),
-        weight_bytes_(weight_totals(model.program).bytes),
-        budget_(less(free_bytes, weight_bytes_ + spare_bytes)) {}
+        shares_(shares),
+        trained_(trained_context(model)),
+        size_{step, wanted_snapshots(options)} {
+    for (const MemoryShare& share : shares) {
+      is_limited_ |= share.is_limit;
+      budgets_.push_back(less(share.capacity, share.weight_bytes + share.working_bytes));
+      size_.working_bytes += share.working_bytes;
+    }
+  }
 
   PlanSize size() {
-    size_steps();
-    size_.working_bytes = estimate_working_bytes(model_, size_.plan);
-    if (is_limited_) budget_ = less(options_.memory_limit, weight_bytes_ + size_.working_bytes);
-    const size_t slots = size_slots();
-    budget_ = less(budget_, slots);
+    size_slots();
     const int tokens = options_.context_length > 0 ? obey_context() : choose_context();
-    const size_t pages = size_pools(tokens);
-    size_.state_bytes = slots + pages;
-    check_fit(tokens, pages);
+    set_pages(tokens);
+    size_.state_bytes = state_bytes(model_.program, size_.plan);
+    for (size_t i = 0; i < shares_.size(); ++i) check_fit(shares_[i], budgets_[i], tokens);
     return size_;
   }
 
  private:
-  void size_steps() {
-    PlanOptions& plan = size_.plan;
-    plan.key_type = options_.key_type;
-    plan.value_type = options_.value_type;
-    plan.max_sequences = options_.max_sequences;
-    plan.max_tokens = std::max(options_.batch_tokens, options_.max_sequences);
-    if (reads_at_once(model_)) {
-      const bool is_chosen = options_.context_length > 0 && !model_.context_is_fixed;
-      const int longest = is_chosen ? options_.context_length : trained_;
-      plan.max_tokens = std::max(plan.max_tokens, std::min(longest, most_tokens_at_once));
-    }
-    const size_t bytes =
-        is_limited_ ? std::min(scoring_bytes, options_.memory_limit / 128) : scoring_bytes;
-    const size_t scored_rows = bytes / (sizeof(float) * std::max(model_.vocabulary_size, 1));
-    const int least = std::min(plan.max_sequences + 1, plan.max_tokens);
-    plan.max_outputs =
-        model_.embedder ? plan.max_tokens
-                        : static_cast<int>(std::clamp<size_t>(scored_rows, least, plan.max_tokens));
+  void set_pages(int64_t tokens) {
+    size_pools(model_.program, tokens, size_.snapshots, is_limited_, size_.plan);
   }
 
-  /// Gives their bytes.
-  size_t size_slots() {
+  void size_slots() {
     PlanOptions& plan = size_.plan;
-    size_.snapshots = options_.prefix_cache_bytes > 0 ? std::max(options_.max_snapshots, 0) : 0;
-    const size_t bytes = slot_bytes(model_.program);
-    if (bytes == 0) return 0;
-    const int each = options_.speculation.enabled() ? 2 : 1;
-    const size_t fitting = std::max<size_t>(budget_ / 2 / (each * bytes), 1);
-    if (is_limited_ && fitting < static_cast<size_t>(plan.max_sequences)) {
-      plan.max_sequences = static_cast<int>(fitting);
-      log(LogLevel::Info, "the memory limit lets {} sequences run at once", fitting);
-    }
-    const size_t affordable = std::min(options_.prefix_cache_bytes, budget_ / 4) / bytes;
-    size_.snapshots = static_cast<int>(std::min<size_t>(size_.snapshots, affordable));
-    plan.slots = plan.max_sequences * each + size_.snapshots;
-    return plan.slots * bytes;
-  }
-
-  /// Sets the pages for `tokens` in all, and gives their bytes.
-  size_t size_pools(int64_t tokens) {
-    PlanOptions& plan = size_.plan;
-    // Each sequence may leave most of its last page empty, and may have to copy a shared one.
-    // Without that room for all of them, some are preempted a little sooner.
-    const int64_t all_pages = pages_for(tokens) + 2 * (is_limited_ ? 1 : plan.max_sequences);
-    plan.pages.clear();
-    size_t bytes = 0;
-    for (const PagePool& pool : model_.program.pools) {
-      int64_t pages = all_pages;
-      if (pool.timeline == Timeline::Source) {
-        pages = int64_t{pages_for(plan.max_tokens)} * plan.max_sequences;
-      } else if (pool.window > 0) {
-        // The snapshots of one conversation share most of their windows.
-        const int64_t windows = plan.max_sequences + std::min(size_.snapshots, 16);
-        pages = std::min(pages, windows * (pages_for(pool.window) + 2) + 2 * size_.snapshots +
-                                    pages_for(plan.max_tokens));
+    if (model_.program.slots.empty()) return;
+    const auto keep_within = [](int& count, size_t most) {
+      count = static_cast<int>(std::min<size_t>(count, most));
+    };
+    const int each = slots_for_each_sequence(options_), asked = plan.max_sequences;
+    keep_within(size_.snapshots, options_.prefix_cache_bytes / slot_bytes(model_.program));
+    set_pages(options_.context_length > 0 ? options_.context_length
+                                          : std::min(trained_, least_default_context));
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      const size_t bytes = slot_bytes(*shares_[i].program), budget = budgets_[i];
+      if (bytes == 0) continue;
+      const size_t beside_pages = less(budget, pool_bytes(*shares_[i].program, plan));
+      if (shares_[i].is_limit) {
+        const size_t room = std::max(budget / 2, beside_pages);
+        keep_within(plan.max_sequences, std::max<size_t>(room / (each * bytes), 1));
       }
-      bytes += pages * page_bytes(model_.program, static_cast<int>(plan.pages.size()), plan);
-      plan.pages.push_back(static_cast<int>(pages));
+      const size_t left = less(beside_pages, size_t{1} * plan.max_sequences * each * bytes);
+      keep_within(size_.snapshots, std::min(budget / 4, left) / bytes);
     }
-    return bytes;
+    if (plan.max_sequences < asked)
+      log(LogLevel::Info, "the memory limit lets {} sequences run at once", plan.max_sequences);
+    plan.slots = plan.max_sequences * each + size_.snapshots;
+    for (size_t i = 0; i < shares_.size(); ++i)
+      budgets_[i] = less(budgets_[i], plan.slots * slot_bytes(*shares_[i].program));
   }
 
-  /// The most tokens from `least` to `most` whose pages fit the budget, or else `least`.
-  int tokens_within(int least, int most, size_t budget) {
+  /// All of a limit may be taken, and `percent` of free memory.
+  bool pages_fit(int tokens, size_t percent) {
+    set_pages(tokens);
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      const size_t room = shares_[i].is_limit ? budgets_[i] : budgets_[i] / 100 * percent;
+      if (pool_bytes(*shares_[i].program, size_.plan) > room) return false;
+    }
+    return true;
+  }
+
+  /// The most tokens from `least` to `most` whose pages fit, or else `least`.
+  int tokens_within(int least, int most, size_t percent) {
     while (least < most) {
       const int middle = most - (most - least) / 2;
-      if (size_pools(middle) <= budget) {
+      if (pages_fit(middle, percent)) {
         least = middle;
       } else {
         most = middle - 1;
@@ -156,42 +178,48 @@ class PlanSizer {
 
   int choose_context() {
     // Of free memory one long sequence may take most; room for more of them, only half.
-    const int least = is_limited_ ? least_limited_context : least_default_context;
+    const int usual = std::min(trained_, least_default_context);
+    const auto breaks_limit = [&](const MemoryShare& share) {
+      return share.is_limit &&
+             pool_bytes(*share.program, size_.plan) > budgets_[&share - shares_.data()];
+    };
+    set_pages(usual);
+    const bool is_tight = std::any_of(shares_.begin(), shares_.end(), breaks_limit);
     const int longest =
-        tokens_within(std::min(trained_, least), trained_, is_limited_ ? budget_ : budget_ / 5 * 4);
+        tokens_within(is_tight ? std::min(usual, least_limited_context) : usual, trained_, 80);
     size_.plan.max_positions = longest;
     if (longest < trained_) {
       log(LogLevel::Info, "{} allows a context of {} of the model's {} tokens",
           is_limited_ ? "the memory limit" : "free memory", longest, trained_);
     }
     const int64_t wanted = int64_t{longest} * size_.plan.max_sequences;
-    return tokens_within(longest, static_cast<int>(std::min<int64_t>(wanted, most_context)),
-                         is_limited_ ? budget_ : budget_ / 2);
+    return tokens_within(longest, static_cast<int>(std::min<int64_t>(wanted, most_context)), 50);
   }
 
-  void check_fit(int tokens, size_t page_memory) const {
-    const size_t total = weight_bytes_ + size_.working_bytes + size_.state_bytes;
-    if (is_limited_ && total > options_.memory_limit) {
+  void check_fit(const MemoryShare& share, size_t page_budget, int tokens) const {
+    const size_t state = state_bytes(*share.program, size_.plan);
+    const size_t total = share.weight_bytes + share.working_bytes + state;
+    if (share.is_limit && total > share.capacity) {
       fail(ErrorKind::OutOfMemory,
-           "the memory limit is {} MiB, but the model needs {} MiB: {} for weights, {} for a "
+           "the {}memory limit is {} MiB, but the model needs {} MiB: {} for weights, {} for a "
            "context of {} tokens (-c, -ctk, -ctv) and {} for work (-ub)",
-           options_.memory_limit >> 20, (total >> 20) + 1, weight_bytes_ >> 20,
-           size_.state_bytes >> 20, tokens, size_.working_bytes >> 20);
+           share.on_host ? "" : "GPU ", share.capacity >> 20, (total >> 20) + 1,
+           share.weight_bytes >> 20, state >> 20, tokens, share.working_bytes >> 20);
     }
-    if (page_memory > budget_) {
+    if (const size_t pages = pool_bytes(*share.program, size_.plan); pages > page_budget) {
       log(LogLevel::Warning,
           "a context of {} tokens takes {} MiB when full, and about {} MiB is free", tokens,
-          page_memory >> 20, budget_ >> 20);
+          pages >> 20, page_budget >> 20);
     }
   }
 
   const Model& model_;
   const EngineOptions& options_;
-  bool is_limited_;
+  std::span<const MemoryShare> shares_;
   int trained_;
-  size_t weight_bytes_;
-  size_t budget_;  ///< What is left for state.
   PlanSize size_;
+  bool is_limited_ = false;
+  std::vector<size_t> budgets_;  ///< What each share has left for state.
 };
 
 }  // namespace
@@ -201,12 +229,67 @@ bool reads_at_once(const Model& model) {
          (model.embedder && model.embedder->is_bidirectional);
 }
 
-PlanSize size_plan(const Model& model, const EngineOptions& options, size_t free_bytes) {
+PlanOptions size_batches(const Model& model, const EngineOptions& options) {
   check_engine_options(options);
-  if (options.memory_limit > 0 && options.speculation.draft_model) {
-    fail(ErrorKind::Unsupported, "a memory limit cannot be shared with a draft model (-md)");
+  PlanOptions plan{.max_tokens = std::max(options.batch_tokens, options.max_sequences),
+                   .max_sequences = options.max_sequences,
+                   .key_type = options.key_type,
+                   .value_type = options.value_type};
+  if (reads_at_once(model)) {
+    const bool is_chosen = options.context_length > 0 && !model.context_is_fixed;
+    const int longest = is_chosen ? options.context_length : trained_context(model);
+    plan.max_tokens = std::max(plan.max_tokens, std::min(longest, most_tokens_at_once));
   }
-  return PlanSizer(model, options, free_bytes).size();
+  size_t bytes = scoring_bytes;
+  for (const size_t limit : {options.memory_limit, options.gpu_memory_limit}) {
+    if (limit > 0) bytes = std::min(bytes, limit / 128);
+  }
+  const size_t scored_rows = bytes / (sizeof(float) * std::max(model.vocabulary_size, 1));
+  const int least = std::min(plan.max_sequences + 1, plan.max_tokens);
+  plan.max_outputs =
+      model.embedder ? plan.max_tokens
+                     : static_cast<int>(std::clamp<size_t>(scored_rows, least, plan.max_tokens));
+  return plan;
+}
+
+size_t state_bytes(const Program& program, const PlanOptions& plan) {
+  return plan.slots * slot_bytes(program) + pool_bytes(program, plan);
+}
+
+size_t least_state_bytes(const Model& model, const Program& part, const EngineOptions& options,
+                         const PlanOptions& step, int tokens) {
+  PlanOptions plan = step;
+  plan.slots = plan.max_sequences * slots_for_each_sequence(options);
+  size_pools(part,
+             options.context_length > 0 ? options.context_length
+                                        : std::min(tokens, trained_context(model)),
+             wanted_snapshots(options), has_limit(options), plan);
+  return state_bytes(part, plan);
+}
+
+PlanSize size_state(const Model& model, const EngineOptions& options, const PlanOptions& step,
+                    std::span<const MemoryShare> shares) {
+  const auto is_limited = [](const MemoryShare& share) { return share.is_limit; };
+  if (options.speculation.draft_model && std::any_of(shares.begin(), shares.end(), is_limited))
+    fail(ErrorKind::Unsupported, "a memory limit cannot be shared with a draft model (-md)");
+  return StateSizer(model, options, step, shares).size();
+}
+
+MemoryShare share_of(const Program& part, const Device& device, const EngineOptions& options,
+                     const PlanOptions& batch, size_t free_bytes) {
+  MemoryShare share{.program = &part, .on_host = is_host(device)};
+  const size_t limit = share.on_host ? options.memory_limit : options.gpu_memory_limit;
+  const size_t free = less(free_bytes, std::min(spare_bytes, free_bytes / 4));
+  // The host's pages are taken only as they are used, and a GPU's at once.
+  share.is_limit = limit > 0 && (share.on_host || limit <= free);
+  share.capacity = share.is_limit ? limit : free;
+  share.weight_bytes = estimate_weight_bytes(part, device);
+  // Likewise the rows of logits that only the scoring of prompts fills.
+  PlanOptions usual = batch;
+  if (share.on_host && !share.is_limit && batch.max_outputs < batch.max_tokens)
+    usual.max_outputs = batch.max_sequences;
+  share.working_bytes = estimate_value_bytes(part, usual, share.on_host);
+  return share;
 }
 
 }  // namespace myna

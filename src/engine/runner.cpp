@@ -2,22 +2,29 @@
 
 #include <algorithm>
 
+#include "backends/split/split_plan.h"
 #include "base/error.h"
 #include "engine/embedding.h"
 
 namespace myna {
 
 Runner::Runner(const Model& model, Device& device, const EngineOptions& options)
-    : size_(size_plan(model, options, device.free_memory())),
+    : Runner(model, fit_model(model, device, options), options) {}
+
+Runner::Runner(const Model& model, const Fit& fit, const EngineOptions& options)
+    : size_(fit.size),
+      micro_batch_(fit.micro_batch),
+      stages_(fit.stages),
+      layout_(state_layout(fit)),
       vocabulary_size_(model.vocabulary_size),
       embedder_(model.embedder),
       main_entry_(model.program.find_entry(model.embedder ? "embed" : "generate")),
       encode_entry_(model.program.find_entry("encode")),
       draft_entry_(model.program.find_entry("draft")),
-      plan_(device.compile(model.program, size_.plan)),
-      store_(model.program, size_.plan, *plan_) {}
+      plan_(compile_fit(model, fit, options)),
+      store_(model.program, limits(), *plan_) {}
 
-StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int candidates) {
+void Runner::fill_batch(std::span<const Piece> pieces, int candidates) {
   batch_.sequences.resize(pieces.size());
   batch_.tokens.clear();
   batch_.outputs.clear();
@@ -40,8 +47,21 @@ StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int cand
       batch_.draws.push_back(row == 0 ? piece.draw : Draw{});
     }
   }
+}
+
+StepResults Runner::run_entry(int entry, std::span<const Piece> pieces, int candidates) {
+  fill_batch(pieces, candidates);
   return plan_->run(entry, batch_);
 }
+
+SplitPlan& Runner::pipeline() { return dynamic_cast<SplitPlan&>(*plan_); }
+
+void Runner::submit(std::span<const Piece> pieces, int candidates) {
+  fill_batch(pieces, candidates);
+  pipeline().submit(main_entry_, batch_);
+}
+
+StepResults Runner::collect() { return pipeline().collect(); }
 
 StepResults Runner::run(std::span<const Piece> pieces, int candidates) {
   if (main_entry_ < 0) fail(ErrorKind::Unsupported, "this model does not generate text");
@@ -73,7 +93,12 @@ void Runner::evaluate(SequenceState& state, std::span<const Token> tokens, int f
   const int total = static_cast<int>(tokens.size());
   for (int done = 0; done < total;) {
     const int first = std::max(done, first_output);
-    const int end = std::min({total, done + limits().max_tokens, first + limits().max_outputs});
+    // A pipeline's micro-batches are the steps that one device would take, which on a GPU decide
+    // the last bits.
+    const PlanOptions& micro = micro_batch_;
+    int end = done;
+    for (int i = 0; i < limits().max_tokens / micro.max_tokens; ++i)
+      end = std::min({total, end + micro.max_tokens, std::max(end, first) + micro.max_outputs});
     const Piece piece{&state, tokens.subspan(done, end - done), std::max(end - first, 0)};
     const StepResults results = advance({&piece, 1});
     for (int row = 0; row < piece.outputs; ++row) {

@@ -1,4 +1,4 @@
-// A model compiled for a device, with the state of its sequences. It runs steps on the caller's
+// A model compiled for its devices, with the state of its sequences. It runs steps on the caller's
 // thread, for the engine and for tools that want plain logits.
 #pragma once
 
@@ -6,11 +6,13 @@
 #include <memory>
 #include <span>
 
-#include "engine/plan_sizing.h"
+#include "engine/placement/placed_plan.h"
 #include "engine/state/sequence_state.h"
 #include "text/tokenizer.h"
 
 namespace myna {
+
+class SplitPlan;
 
 /// One sequence's share of a step.
 struct Piece {
@@ -29,6 +31,7 @@ class Runner {
   /// The most that a step, and a sequence, may hold.
   const PlanOptions& limits() const { return size_.plan; }
   int snapshots() const { return size_.snapshots; }
+  const StateLayout& layout() const { return layout_; }
   int vocabulary_size() const { return vocabulary_size_; }
   Plan& plan() { return *plan_; }
   StateStore& store() { return store_; }
@@ -37,6 +40,12 @@ class Runner {
 
   /// One step of pieces whose room is reserved. The caller commits them.
   StepResults run(std::span<const Piece> pieces, int candidates = 0);
+  /// More than one on a pipeline of devices, where `submit` and `collect` may stand for `run`.
+  int steps_at_once() const { return stages_; }
+  /// No sequence may be in two steps that are under way.
+  void submit(std::span<const Piece> pieces, int candidates);
+  /// The results of the oldest.
+  StepResults collect();
   /// Reserves, runs and commits. Throws if there is no room.
   StepResults advance(std::span<const Piece> pieces, int candidates = 0);
 
@@ -58,9 +67,16 @@ class Runner {
   void encode(SequenceState& state, std::span<const Token> tokens);
 
  private:
+  Runner(const Model& model, const Fit& fit, const EngineOptions& options);
+
+  void fill_batch(std::span<const Piece> pieces, int candidates);
+  SplitPlan& pipeline();
   StepResults run_entry(int entry, std::span<const Piece> pieces, int candidates);
 
   PlanSize size_;
+  PlanOptions micro_batch_;
+  int stages_;
+  StateLayout layout_;
   int vocabulary_size_;
   std::optional<Embedder> embedder_;
   int main_entry_;  ///< "generate" or "embed".

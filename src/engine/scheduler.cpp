@@ -50,7 +50,7 @@ void Scheduler::record_step(int tokens, double seconds) {
 std::span<const Assignment> Scheduler::plan_step() {
   for (size_t i = running_.size(); i-- > 0;) {
     Task& task = *running_[i];
-    if (!task.is_paused) continue;
+    if (!task.is_paused || task.is_busy) continue;
     memory_.suspend(task);
     requeue(task);
   }
@@ -62,14 +62,20 @@ std::span<const Assignment> Scheduler::plan_step() {
                                       [](const Task* task) { return task->runs_alone; });
     if (suspect != running_.end()) {
       const int most = (*suspect)->scores_every_token ? limits_.outputs : limits_.tokens;
-      step_.push_back({*suspect, std::min((*suspect)->piece_limit, most)});
+      if (!(*suspect)->is_busy)
+        step_.push_back({*suspect, std::min((*suspect)->piece_limit, most)});
     } else {
       assign_streams();
       assign_prompts();
     }
     reserve_assignments();
-  } while (step_.empty() && !running_.empty());
+  } while (step_.empty() && !running_.empty() && !has_busy_tasks());
   return step_;
+}
+
+bool Scheduler::has_busy_tasks() const {
+  return std::any_of(running_.begin(), running_.end(),
+                     [](const Task* task) { return task->is_busy; });
 }
 
 void Scheduler::admit_waiting() {
@@ -89,8 +95,9 @@ void Scheduler::admit_waiting() {
 }
 
 void Scheduler::assign_streams() {
+  const size_t share = (running_.size() + limits_.steps_at_once - 1) / limits_.steps_at_once;
   for (Task* task : running_) {
-    if (task->is_streaming) step_.push_back({task, 1});
+    if (task->is_streaming && !task->is_busy && step_.size() < share) step_.push_back({task, 1});
   }
   const int streams = static_cast<int>(step_.size());
   spare_tokens_ = limits_.tokens - streams;
@@ -109,14 +116,15 @@ void Scheduler::assign_streams() {
 
 void Scheduler::assign_prompts() {
   const size_t streams = step_.size();
-  if (streams == running_.size()) return;
-  if (streams > 0) {
+  for (Task* task : running_) {
+    if (!task->is_streaming && !task->is_busy) step_.push_back({task, 0});
+  }
+  if (step_.size() == streams) return;
+  if (std::any_of(running_.begin(), running_.end(),
+                  [](const Task* task) { return task->is_streaming; })) {
     const int taken = limits_.tokens - spare_tokens_;
     const int step_tokens = std::max(tokens_beside_streams_, least_efficient_tokens);
     spare_tokens_ = std::min(spare_tokens_, std::max(step_tokens - taken, step_tokens / 2));
-  }
-  for (Task* task : running_) {
-    if (!task->is_streaming) step_.push_back({task, 0});
   }
   const auto grant = [&](Assignment& prompt, int most) {
     const Task& task = *prompt.task;
@@ -153,6 +161,8 @@ void Scheduler::reserve_assignments() {
       ++next;
     } else if (step_[next].draft > 0) {
       step_[next].draft = 0;
+    } else if (has_busy_tasks()) {
+      step_.clear();
     } else {
       if (running_.size() == 1) fail(ErrorKind::Internal, "a request does not fit an empty engine");
       Task& youngest = *running_.back();

@@ -21,6 +21,7 @@ struct Task {
   bool scores_every_token = false;
   bool is_indivisible = false;  ///< It takes all of `piece_limit` or nothing.
   bool is_paused = false;
+  bool is_busy = false;     ///< It is in a step that is under way, and must be left as it is.
   bool runs_alone = false;  ///< It was in a step that failed, and may be the cause.
 };
 
@@ -46,6 +47,7 @@ struct StepLimits {
   int sequences = 1;
   int tokens = 512;  ///< This and `outputs` are at least `sequences`.
   int outputs = 1;
+  int steps_at_once = 1;  ///< On a pipeline of devices. The streams are shared out among them.
 };
 
 class Scheduler {
@@ -58,7 +60,8 @@ class Scheduler {
   /// Puts a running task back in the queue, after its owner has dropped its state.
   void requeue(Task& task);
 
-  /// The next step, oldest task first, with its room reserved. Empty if no task can run.
+  /// The next step, oldest task first, with its room reserved. Empty if no task can run, or none
+  /// before a busy one is back.
   std::span<const Assignment> plan_step();
   /// Teaches it how many prompt tokens the device reads in the time that a stream may wait.
   void record_step(int tokens, double seconds);
@@ -70,6 +73,7 @@ class Scheduler {
   int64_t preemptions() const { return preemptions_; }
 
  private:
+  bool has_busy_tasks() const;
   void admit_waiting();
   void assign_streams();
   void assign_prompts();

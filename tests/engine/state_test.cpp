@@ -96,7 +96,8 @@ TEST(SequenceState, AReservationThatFailsTakesNothing) {
 TEST(PlanSize, FitsTheContextToAMemoryLimit) {
   const Model model = decoder({Kind::Hybrid}).model;
   const auto size_within = [&](size_t limit, int context = 0) {
-    return size_plan(model, {.context_length = context, .memory_limit = limit}, size_t{8} << 30);
+    return fit_model(model, *open_device("cpu"), {.context_length = context, .memory_limit = limit})
+        .size;
   };
   const PlanSize roomy = size_within(size_t{1} << 30);
   EXPECT_EQ(roomy.plan.max_positions, model.context_length);

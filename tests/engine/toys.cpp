@@ -98,9 +98,13 @@ class Parts : public GraphBuilder {
   ValueId body() {
     ValueId x = embedded();
     const Kind kind = recipe_.kind;
+    set_layer(0);
     if (kind == Kind::Windowed) x = attend(10, x, new_caches({.window = window}));
     if (kind == Kind::Recurrent || kind == Kind::Hybrid) x = recur(x);
-    return kind == Kind::Recurrent ? x : attend(20, x, new_caches({}));
+    set_layer(1);
+    if (kind != Kind::Recurrent) x = attend(20, x, new_caches({}));
+    set_layer(-1);
+    return x;
   }
 
   /// It reads the row that the token before left, and its own keys and values.

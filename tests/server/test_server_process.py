@@ -64,7 +64,7 @@ def test_it_stands_in_for_llama_server(start, myna, models, tmp_path):
     assert (properties["total_slots"], properties["model_alias"]) == (1, "d")
     assert properties["default_generation_settings"]["n_ctx"] == 512
     assert server.send("/props").status == 404
-    assert re.findall(r"(\S+) has no effect", server.log) == ["-fa", "-sm"]
+    assert re.findall(r"(\S+) has no effect", server.log) == ["-fa"]
 
 
 def test_flags_set_what_a_request_leaves_out(start):

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/drive/drive.h"
 #include "backends/cpu/strided_map.h"
+#include "backends/cpu/tables.h"
 #include "graph/checks.h"
 
 namespace myna::cpu {
@@ -85,7 +86,8 @@ RowStep step_for(const op::Lookup& lookup, const StepSource& source) {
   Drive* drive = source.context.weights.drive();
   DriveTable* on_drive = drive != nullptr ? &drive->table(source.input(0)) : nullptr;
   // A table that is also the output matrix must not become resident twice.
-  const bool release = drive == nullptr && source.context.weights.is_packed(source.input(0));
+  const bool release = drive == nullptr && (source.context.weights.is_packed(source.input(0)) ||
+                                            stays_in_its_file(lookup, table));
   const int64_t width = table.row_length();
   return {[=, &table, ids = source.operand(1), count = source.input(1).width(), out = source.out,
            bytes = width * element_bytes(source.node), &frame = source.context.frame,

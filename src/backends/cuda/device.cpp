@@ -29,6 +29,8 @@ class CudaDevice final : public Device {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, index), "describing the GPU");
     description_ = fmt::format("{}, sm_{}{}", card.name, card.major, card.minor);
+    driver_bytes_ = (size_t{320} << 20) +
+                    size_t{1024} * card.multiProcessorCount * card.maxThreadsPerMultiProcessor;
     cudaFuncAttributes code{};
     if (cudaFuncGetAttributes(&code, launch_of(Finish{}, {}).kernel) != cudaSuccess) {
       fail(ErrorKind::Unsupported,
@@ -48,6 +50,9 @@ class CudaDevice final : public Device {
     enter();
     return free_device_memory();
   }
+
+  /// Its context, the kernels' code, and a stack for each thread that can be resident.
+  size_t driver_bytes() const override { return driver_bytes_; }
 
   /// By copying, which counts each byte twice.
   double measure_bandwidth() override {
@@ -80,6 +85,7 @@ class CudaDevice final : public Device {
   int index_;
   std::string description_;
   Hardware hardware_;
+  size_t driver_bytes_ = 0;
 };
 
 }  // namespace

@@ -33,8 +33,8 @@ struct TestLists {
 };
 
 struct SetupLists {
-  std::vector<int> batches, micro_batches, threads, gpu_layers;
-  std::vector<std::string> devices;
+  std::vector<int> batches, micro_batches, threads, gpu_layers, cpu_expert_layers;
+  std::vector<std::string> devices, shares, tensor_places;
   std::vector<TensorType> key_types, value_types;
 };
 
@@ -86,13 +86,21 @@ void declare_setups(CommandLine& line, SetupLists& lists) {
   declare_integers(line, "-ub, --ubatch-size N", lists.micro_batches, 1,
                    "The most tokens in one step (default: 512)");
   declare_integers(line, "-t, --threads N", lists.threads, 1, "CPU threads (default: all cores)");
-  declare_integers(line, "-ngl, --n-gpu-layers N", lists.gpu_layers, -1, "0 runs on the CPU");
-  declare_list(line, "-dev, --device NAME", lists.devices, "auto, cpu, cpu:avx2, cuda0...");
+  declare_integers(line, "-ngl, --n-gpu-layers N", lists.gpu_layers, -1,
+                   "Layers on GPUs (default: -1, those that fit)");
+  declare_integers(line, "-ncmoe, --n-cpu-moe N", lists.cpu_expert_layers, 0,
+                   "First layers whose routed experts are on the CPU");
+  declare_list(line, "-dev, --device NAME", lists.devices,
+               "auto, cpu, cpu:avx2, cuda0, cuda0/cuda1...");
+  declare_list(line, "-ts, --tensor-split N/N...", lists.shares,
+               "Each device's share of the layers");
+  declare_list(line, "-ot, --override-tensor PATTERN=DEVICE;...", lists.tensor_places,
+               "Places of tensors");
   declare_list(line, "-ctk, --cache-type-k TYPE", lists.key_types, "How keys are stored");
   declare_list(line, "-ctv, --cache-type-v TYPE", lists.value_types, "How values are stored");
   line.heading("");
   for (const char* spelling : {"-fa, --flash-attn X", "-mmp, --mmap X", "-lm, --load-mode X",
-                               "--poll X", "--prio X", "-c, --ctx-size X"}) {
+                               "-sm, --split-mode X", "--poll X", "--prio X", "-c, --ctx-size X"}) {
     line.on_value(
         spelling, [](const std::string&) {}, "");
   }
@@ -136,10 +144,18 @@ void vary(BenchSettings& settings, const char* field, const std::vector<T>& valu
 
 void list_setups(const SetupLists& lists, BenchSettings& settings) {
   settings.setups.emplace_back();
-  vary(settings, "devices", lists.devices,
-       [](auto& setup, auto& name) { setup.device.name = name; });
+  vary(settings, "devices", lists.devices, [](auto& setup, auto& name) {
+    setup.device.name = name;
+    std::replace(setup.device.name.begin(), setup.device.name.end(), '/', ',');
+  });
+  vary(settings, "tensor_split", lists.shares,
+       [](auto& setup, auto& text) { parse_shares(text, setup.device.placement); });
+  vary(settings, "tensor_buft_overrides", lists.tensor_places,
+       [](auto& setup, auto& text) { parse_tensor_places(text, ';', setup.device.placement); });
+  vary(settings, "n_cpu_moe", lists.cpu_expert_layers,
+       [](auto& setup, int count) { setup.device.placement.cpu_expert_layers = count; });
   vary(settings, "n_gpu_layers", lists.gpu_layers,
-       [](auto& setup, int count) { setup.device.gpu_layers = count; });
+       [](auto& setup, int count) { setup.device.placement.gpu_layers = count; });
   vary(settings, "n_batch", lists.batches, [](auto& setup, int count) { setup.batch = count; });
   vary(settings, "n_ubatch", lists.micro_batches,
        [](auto& setup, int count) { setup.micro_batch = count; });
@@ -147,7 +163,7 @@ void list_setups(const SetupLists& lists, BenchSettings& settings) {
   vary(settings, "type_v", lists.value_types,
        [](auto& setup, auto type) { setup.value_type = type; });
   vary(settings, nullptr, lists.threads,
-       [](auto& setup, int count) { setup.device.threads = count; });
+       [](auto& setup, int count) { setup.device.placement.threads = count; });
 }
 
 }  // namespace
@@ -169,6 +185,14 @@ BenchSettings read_bench_settings(CommandLine& line) {
   settings.loading.declare_loading(line);
   declare_tests(line, tests);
   declare_setups(line, setups);
+  line.on_value(
+      "--memory-limit SIZE",
+      [&](const std::string& text) { settings.memory_limit = parse_size(text); },
+      "The most of the main memory, as 600M or 8G");
+  line.on_value(
+      "--gpu-memory-limit SIZE",
+      [&](const std::string& text) { settings.gpu_memory_limit = parse_size(text); },
+      "The same for each GPU");
   line.heading("Method and output");
   line.option("-r, --repetitions N", settings.measure.repetitions, "Of each test (default: 5)");
   line.flag("--no-warmup", settings.measure.warm_up, "Skip the untimed first run", false);

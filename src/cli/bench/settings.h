@@ -28,6 +28,8 @@ struct BenchSettings {
   std::vector<BenchSetup> setups;
   std::vector<BenchTest> tests;
   std::vector<std::string> varied_fields;  ///< Those that the flags set, by their names in results.
+  size_t memory_limit = 0;
+  size_t gpu_memory_limit = 0;
   MeasureOptions measure;
   int delay_seconds = 0;
   bool show_progress = false;

@@ -15,8 +15,7 @@ constexpr std::string_view satisfied_flags[] = {
 
 /// They tune speed, memory or logs. A last word X stands for a value.
 constexpr std::string_view tuning_flags[] = {
-    "--split-mode, -sm X", "--tensor-split, -ts X", "--main-gpu, -mg X", "--numa X", "--rpc X",
-    "--cpu-moe, -cmoe", "--n-cpu-moe, -ncmoe X", "--override-tensor, -ot X", "--no-host",
+    "--numa X", "--rpc X", "--no-host",
     "--kv-offload, -kvo", "--no-kv-offload, -nkvo", "--op-offload", "--no-op-offload",
     "--repack", "--no-repack, -nr", "--direct-io, -dio", "--no-direct-io, -ndio", "--check-tensors",
     "--cpu-mask, -C X", "--cpu-range, -Cr X", "--cpu-strict X", "--cpu-mask-batch, -Cb X",

@@ -62,10 +62,11 @@ void add_operation(Digest& digest, const Node& node) {
 }  // namespace
 
 std::string state_fingerprint(const LoadedModel& loaded, const PlanOptions& options,
-                              std::string_view device) {
+                              std::string_view device, std::string_view split) {
   const Program& program = loaded.model.program;
   Digest digest;
   digest.add_text(device.substr(0, device.find_first_of(":0123456789"))).add_integer(page_tokens);
+  if (!split.empty()) digest.add_text(split);
   for (const Cache& cache : program.caches) {
     digest.add_text(format_of(cache_type(cache, options)).name);
     digest.add_integer(cache.pool).add_integer(cache.stride);
