@@ -3,206 +3,186 @@
 
     bench/compare_cpu.py --llama-cpp DIR --ik DIR --threads 2 MODEL.gguf...
 
-Each DIR holds that peer's programs (llama-bench, llama-batched-bench, llama-completion). A round
-runs every engine once, in an order that rotates, so that a noisy machine treats them alike.
+Each DIR holds that peer's llama-bench and llama-batched-bench, with llama.cpp's llama-completion
+and ik_llama.cpp's llama-sweep-bench. A round runs every engine once, in an order that rotates, so
+that a noisy machine treats them alike.
 
-A case is a prompt (pp512) or decoding (tg64), optionally after some tokens (tg64@8192) and for
-several sequences (tg32@32x8), or `start`: from launching the program to its first token.
+A case is a prompt (pp512), decoding (tg64) or both in one launch (pp512+tg64), optionally after
+some tokens (tg64@8192) and for several sequences (tg32@32x8); or `start`, from launching the
+program to its first token.
 """
 
 import argparse
 import json
 import re
 import statistics
-import subprocess
 import sys
-import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
-Words = list[str | int | Path]
+from cpu_engines import START, Engine, IkLlamaCpp, LlamaCpp, Myna, Run, Words
+from ratio_chart import ratio_chart
+
+OURS = "myna"
 
 
 @dataclass(frozen=True)
-class Case:
-    prompt: int = 0
-    generated: int = 0
-    depth: int = 0
-    sequences: int = 1
-
-    def bench_flags(self) -> Words:
-        return ["-p", self.prompt, "-n", self.generated, "-r", 1, "-o", "json"]
-
-
-START = Case()
-FIRST_TOKEN: Words = ["-p", "a", "-n", 1, "-c", 512]
+class Sample:
+    case: str
+    model: str
+    engine: str
+    speed: float
+    # Of myna's alone: the share of the measured limit, and peak and allowed bytes of memory.
+    share: float | None = None
+    memory: int = 0
+    memory_allowed: int = 0
 
 
-def parse_case(name: str) -> Case:
+def parse_run(name: str) -> Run:
     if name == "start":
         return START
-    match = re.fullmatch(r"(pp|tg)([1-9]\d*)(?:@(\d+))?(?:x([1-9]\d*))?", name)
-    if not match or (match[4] and (match[1] == "pp" or not match[3])):
-        sys.exit(f"{name} is not a case: write pp512, tg64, tg64@8192, tg32@32x8 or start")
-    count, depth, sequences = int(match[2]), int(match[3] or 0), int(match[4] or 1)
-    return Case(count, 0, depth) if match[1] == "pp" else Case(0, count, depth, sequences)
+    count = r"([1-9]\d*)"
+    match = re.fullmatch(rf"(?:pp{count}\+?)?(?:tg{count})?(?:@{count}(?:x{count})?)?", name)
+    if not match or not (match[1] or match[2]) or (match[1] and match[4]):
+        sys.exit(f"{name} is not a case: write pp512, pp512+tg64@8192, tg32@32x8 or start")
+    return Run(int(match[1] or 0), int(match[2] or 0), int(match[3] or 0), int(match[4] or 1))
 
 
-def output_of(words: Words) -> str:
-    command = [str(word) for word in words]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
-    return result.stdout.decode(errors="replace")
-
-
-def starts_a_second(words: Words) -> float:
-    """A rate, so that more is better in every row."""
-    began = time.perf_counter()
-    output_of(words)
-    return 1 / (time.perf_counter() - began)
-
-
-class Engine(Protocol):
-    name: str
-
-    def speed(self, common: Words, case: Case) -> float | None:
-        """Tokens a second, or None for a case that the engine has no program for."""
+def measure(engine: Engine, model: Path, threads: int, run: Run) -> Iterator[Sample]:
+    common: Words = ["-m", model, "-t", threads]
+    for index, speed in enumerate(engine.speeds(common, run)):
+        names = (run.cases()[index], model.stem, engine.name)
+        if isinstance(engine, Myna) and engine.reports:
+            report = engine.reports[index]
+            share = report["bandwidth_share"] or report["arithmetic_share"]
+            allowed = engine.memory_allowed(model, run)
+            yield Sample(*names, speed, share, report["peak_memory"], allowed)
+        else:
+            yield Sample(*names, speed)
 
 
 @dataclass
-class Myna:
-    program: Path
-    device: str
-    name: str = "myna"
-    report: dict[str, Any] = field(default_factory=dict)
+class Cell:
+    """All that was measured of one case on one model."""
 
-    def speed(self, common: Words, case: Case) -> float:
-        common = [*common, "--device", self.device]
-        self.report = {}
-        if case == START:
-            return starts_a_second([self.program, "run", *common, *FIRST_TOKEN])
-        shape: Words = [*case.bench_flags(), "-d", case.depth, "-npl", case.sequences]
-        self.report = json.loads(output_of([self.program, "bench", *common, *shape]))[0]
-        return float(self.report["avg_ts"])
+    samples: list[Sample]
 
+    def speeds(self, engine: str) -> list[float]:
+        return [sample.speed for sample in self.samples if sample.engine == engine]
 
-@dataclass
-class Peer:
-    name: str
-    folder: Path
-    # ik_llama.cpp has neither -d nor llama-completion, and repacks weights only when asked to.
-    is_ik: bool = False
-    repacks: bool = False
+    def summary(self, engine: str) -> str:
+        speeds = self.speeds(engine)
+        if not speeds:
+            return ""
+        middle = statistics.median(speeds)
+        text = f"{middle:,.0f}" if middle >= 99.95 else f"{middle:#.3g}"
+        spread = (max(speeds) - min(speeds)) / 2 / middle
+        return f"{text} ±{spread:.0%}" if len(speeds) > 1 else text
 
-    def speed(self, common: Words, case: Case) -> float | None:
-        if case == START:
-            program = self.folder / "llama-completion"
-            return None if self.is_ik else starts_a_second([program, *common, *FIRST_TOKEN])
-        if case.sequences > 1:
-            return self.batched_speed(common, case)
-        flags = case.bench_flags()
-        if self.is_ik and case.depth > 0:
-            if case.prompt > 0:
-                return None
-            flags = [*Case().bench_flags(), "-gp", f"{case.depth},{case.generated}"]
-        flags += ["-rtr", int(self.repacks)] if self.is_ik else ["-d", case.depth]
-        output = output_of([self.folder / "llama-bench", *common, *flags, "-fa", 1])
-        return float(re.findall(r'"avg_ts": *([\d.]+)', output)[0])
+    def ratio(self) -> float | None:
+        medians = {s.engine: statistics.median(self.speeds(s.engine)) for s in self.samples}
+        ours = medians.pop(OURS, None)
+        return ours / max(medians.values()) if ours and medians else None
 
-    def batched_speed(self, common: Words, case: Case) -> float:
-        shape: Words = ["-npp", case.depth, "-ntg", case.generated, "-npl", case.sequences]
-        shape += [
-            "-c",
-            2 * case.sequences * (case.depth + case.generated),
-            *(["-rtr"] if self.repacks else []),
+    def limits(self) -> list[str]:
+        shares = [sample.share for sample in self.samples if sample.share]
+        worst = max(self.samples, key=lambda sample: sample.memory)
+        return [
+            f"{statistics.median(shares):.0%}" if shares else "",
+            f"{worst.memory >> 20:,} / {worst.memory_allowed >> 20:,}" if worst.memory else "",
         ]
-        output = output_of([self.folder / "llama-batched-bench", *common, *shape])
-        rows = [line.split("|") for line in output.splitlines() if line.startswith("|")]
-        return float(rows[-1][[cell.strip() for cell in rows[0]].index("S_TG t/s")])
-
-
-def measure(
-    engines: list[Engine], common: Words, case: Case, rounds: int
-) -> dict[str, list[float]]:
-    speeds: dict[str, list[float]] = {engine.name: [] for engine in engines}
-    for turn in range(rounds):
-        first = turn % len(engines)
-        for engine in engines[first:] + engines[:first]:
-            if (speed := engine.speed(common, case)) is not None:
-                speeds[engine.name].append(speed)
-    return speeds
-
-
-def summary(speeds: list[float]) -> str:
-    if not speeds:
-        return ""
-    middle = statistics.median(speeds)
-    return f"{middle:.3g} ±{(max(speeds) - min(speeds)) / 2 / middle:.0%}"
-
-
-def limits(report: dict[str, Any]) -> list[str]:
-    """The share of the read bandwidth that myna reached, and its peak memory."""
-    share = report.get("bandwidth_share")
-    return [f"{share:.0%}" if share else "", f"{report['peak_memory'] >> 20}" if report else ""]
 
 
 def print_row(cells: list[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print("| " + " | ".join(cells) + " |")
+
+
+def report(samples: list[Sample]) -> dict[str, dict[str, float]]:
+    """Prints the table, and gives the ratios by case and model."""
+    cases: dict[str, dict[str, Cell]] = {}
+    for sample in samples:
+        cases.setdefault(sample.case, {}).setdefault(sample.model, Cell([])).samples.append(sample)
+    engines = sorted({sample.engine for sample in samples}, key=lambda name: (name != OURS, name))
+    heading = ["case", "model", *engines, "ratio", "of limit", "MiB / allowed"]
+    print_row(heading)
+    print_row(["---"] * len(heading))
+    ratios: dict[str, dict[str, float]] = {}
+    for case, cells in cases.items():
+        for model, cell in cells.items():
+            if ratio := cell.ratio():
+                ratios.setdefault(case, {})[model] = ratio
+            shown = f"{ratio:.2f}" if ratio else ""
+            print_row([case, model, *map(cell.summary, engines), shown, *cell.limits()])
+    print("\nMedians in tokens (or starts) a second ± half the range. Ratios are to the best peer.")
+    for case, found in ratios.items():
+        mean = statistics.geometric_mean(found.values())
+        print(f"{case}: geometric mean {mean:.2f}, least {min(found.values()):.2f}")
+    return ratios
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--myna", type=Path, default=Path(__file__).parent.parent / "build/myna")
     parser.add_argument("--device", default="cpu", help="such as cpu:avx2")
     parser.add_argument("--llama-cpp", type=Path, metavar="DIR")
     parser.add_argument("--ik", type=Path, metavar="DIR")
+    parser.add_argument("--repack", choices=["off", "on", "both"], default="both", help="ik's -rtr")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--case", action="append", help="default: pp512 and tg64")
+    parser.add_argument("--case", action="append", help="default: pp512+tg64")
+    parser.add_argument(
+        "--samples", type=Path, metavar="FILE", help="add to these JSON lines, and report on all"
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios as SVG")
     arguments = parser.parse_args()
-    if not arguments.llama_cpp and not arguments.ik:
+    if not arguments.models and not arguments.samples:
+        parser.error("name a model, or the --samples of earlier runs")
+    if arguments.models and not arguments.llama_cpp and not arguments.ik:
         parser.error("name a peer with --llama-cpp or --ik")
     return arguments
 
 
+def chosen_engines(arguments: argparse.Namespace) -> list[Engine]:
+    engines: list[Engine] = [Myna(arguments.myna.resolve(), arguments.device, OURS)]
+    if arguments.llama_cpp:
+        engines.append(LlamaCpp(arguments.llama_cpp.resolve()))
+    if arguments.ik and arguments.repack != "on":
+        engines.append(IkLlamaCpp(arguments.ik.resolve(), False, "ik"))
+    if arguments.ik and arguments.repack != "off":
+        engines.append(IkLlamaCpp(arguments.ik.resolve(), True, "ik -rtr"))
+    return engines
+
+
+def interleave(arguments: argparse.Namespace) -> Iterator[Sample]:
+    engines = chosen_engines(arguments)
+    for run in [parse_run(name) for name in arguments.case or ["pp512+tg64"]]:
+        for model in arguments.models:
+            for turn in range(arguments.rounds):
+                first = turn % len(engines)
+                for engine in engines[first:] + engines[:first]:
+                    yield from measure(engine, model.absolute(), arguments.threads, run)
+
+
 def main() -> None:
     arguments = parse_arguments()
-    myna = Myna(arguments.myna, arguments.device)
-    engines: list[Engine] = [myna]
-    if arguments.llama_cpp:
-        engines.append(Peer("llama.cpp", arguments.llama_cpp))
-    if arguments.ik:
-        engines.append(Peer("ik", arguments.ik, is_ik=True))
-        engines.append(Peer("ik -rtr", arguments.ik, is_ik=True, repacks=True))
-
-    heading = ["case", "model", *(engine.name for engine in engines), "ratio", "bandwidth", "MiB"]
-    print_row(heading)
-    print_row(["---"] * len(heading))
-    ratios: dict[str, list[float]] = {}
-    cases = {name: parse_case(name) for name in arguments.case or ["pp512", "tg64"]}
-    for name, case in cases.items():
-        for model in arguments.models:
-            common: Words = ["-m", model, "-t", arguments.threads]
-            speeds = measure(engines, common, case, arguments.rounds)
-            ours, *peers = (statistics.median(found) for found in speeds.values() if found)
-            if peers:
-                ratios.setdefault(name, []).append(ours / max(peers))
-            ratio = f"{ratios[name][-1]:.2f}" if peers else ""
-            print_row(
-                [name, model.stem, *map(summary, speeds.values()), ratio, *limits(myna.report)]
-            )
-    print(
-        "\nMedians in tokens (or starts) a second, ± half the range. Ratios are to the best peer."
-    )
-    for name, found in ratios.items():
-        print(
-            f"{name}: geometric mean {statistics.geometric_mean(found):.2f}, least {min(found):.2f}"
-        )
+    kept = arguments.samples
+    lines = kept.read_text().splitlines() if kept and kept.exists() else []
+    samples = [Sample(**json.loads(line)) for line in lines]
+    for sample in interleave(arguments):
+        samples.append(sample)
+        print(f"{sample.case} {sample.model} {sample.engine}: {sample.speed:.4g}", file=sys.stderr)
+        if kept:
+            with kept.open("a") as file:
+                file.write(json.dumps(asdict(sample)) + "\n")
+    ratios = report(samples)
+    if arguments.chart:
+        if not ratios:
+            sys.exit("there is nothing to draw: no case has both myna and a peer")
+        arguments.chart.write_text(ratio_chart("myna's speed over the better peer's", ratios))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,14 @@ bool has_arm_dot_product() {
 #endif
 }
 
+bool has_arm_byte_matrices() {
+#if defined(__aarch64__)
+  return (::getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+#else
+  return false;
+#endif
+}
+
 bool enable_amx() {
 #if defined(ARCH_REQ_XCOMP_PERM)
   // Linux refuses where the processor has no tiles; every one that has them has INT8 and BF16.

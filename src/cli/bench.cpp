@@ -8,9 +8,11 @@
 #include <ctime>
 #include <thread>
 
+#include "backends/cpu/device.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "cli/bench/arithmetic.h"
 #include "cli/bench/settings.h"
 #include "cli/commands.h"
 #include "cli/statistics.h"
@@ -133,6 +135,20 @@ Record test_fields(const BenchTest& test, const std::vector<int64_t>& samples, s
   };
 }
 
+Record arithmetic_fields(const Program& program, const BenchTest& test,
+                         const std::vector<int64_t>& samples, double limit) {
+  RunningMean rate;
+  const double operations = byte_operations_per_token(program) * test.timed_tokens();
+  for (const int64_t sample : samples) rate.add(1e9 * operations / sample);
+  const bool known = test.generated == 0 && operations > 0 && limit > 0;
+  const auto if_known = [&](double value) { return known ? value : RecordValue(); };
+  return {
+      {"arithmetic_gop_per_second", limit > 0 ? limit / 1e9 : RecordValue()},
+      {"gop_per_second", if_known(rate.mean() / 1e9)},
+      {"arithmetic_share", if_known(rate.mean() / limit)},
+  };
+}
+
 void bench_setup(const std::filesystem::path& path, const BenchSetup& setup,
                  const BenchSettings& settings, std::span<BenchPrinter> printers) {
   EngineOptions options = bench_engine_options(setup, settings.tests);
@@ -141,6 +157,7 @@ void bench_setup(const std::filesystem::path& path, const BenchSetup& setup,
   const std::unique_ptr<Device> device = setup.device.open(options);
   options.placement.pipeline_tokens = setup.batch;
   const double bandwidth = device->measure_bandwidth();
+  const double arithmetic = settings.measures_arithmetic ? cpu::measure_arithmetic(*device) : 0;
   // The peak is that of this model, not of the last one or of the buffer just read.
   reset_peak_resident_memory();
 
@@ -151,14 +168,19 @@ void bench_setup(const std::filesystem::path& path, const BenchSetup& setup,
   const LoadedModel loaded = load_model_files(path, loading);
   const Program& program = loaded.model.program;
   Runner runner(loaded.model, *device, options);
+  TestTimer timer(runner, settings.measure);
   for (const BenchTest& test : settings.tests) {
     if (settings.show_progress) log(LogLevel::Info, "{}: {}", path.string(), test.name());
     std::this_thread::sleep_for(std::chrono::seconds(settings.delay_seconds));
-    const Measurement measurement = measure_test(runner, test, settings.measure);
+    const Measurement measurement = timer.measure(test);
     const size_t token_bytes = weight_bytes_per_token(program, program.find_entry("generate"));
     Record result = setup_fields(loaded, *device, setup);
     for (auto& entry : test_fields(test, measurement.nanoseconds, token_bytes, bandwidth)) {
       result.push_back(std::move(entry));
+    }
+    if (settings.measures_arithmetic) {
+      for (auto& entry : arithmetic_fields(program, test, measurement.nanoseconds, arithmetic))
+        result.push_back(std::move(entry));
     }
     for (BenchPrinter& printer : printers) printer.print(result);
     if (settings.measure.profile) print_profile(test.name(), measurement.profile);

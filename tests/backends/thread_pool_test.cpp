@@ -1,5 +1,8 @@
 #include "backends/cpu/thread_pool.h"
 
+#include <chrono>
+#include <ctime>
+
 #include "support/errors.h"
 
 namespace myna::cpu {
@@ -26,6 +29,27 @@ TEST(ThreadPools, PassOnAFailureAndStayUsable) {
   std::atomic<int> sum = 0;
   pool.for_each(10, [&](int item, int) { sum += item; });
   EXPECT_EQ(sum, 45);
+}
+
+TEST(ThreadPools, SleepWhileIdleAndWakeForWork) {
+  using namespace std::chrono_literals;
+  ThreadPool pool(3);
+  pool.for_each(9, [](int, int) {});
+  // On a busy machine the threads may take a while to get to sleep.
+  const auto is_idle = [] {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(50ms);
+    return std::clock() - before < CLOCKS_PER_SEC / 2000;
+  };
+  int tries = 0;
+  while (tries < 40 && !is_idle()) ++tries;
+  EXPECT_LT(tries, 40);
+
+  // No item ends until each thread holds one.
+  std::atomic<int> arrived = 0;
+  pool.for_each(3, [&](int, int) {
+    for (++arrived; arrived < 3;) std::this_thread::yield();
+  });
 }
 
 }  // namespace

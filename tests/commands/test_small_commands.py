@@ -18,6 +18,22 @@ def test_bench_times_every_combination(call, models):
     assert "delta_rule" in result.stderr
 
 
+def test_bench_gives_the_share_of_arithmetic_only_when_asked(call, models, tmp_path):
+    def prompt_and_reply(model, *flags):
+        flags = ["-p", 8, "-n", 1, "-r", 1, "-t", 1, "--device", "cpu", "-o", "json", *flags]
+        return json.loads(call("bench", "-m", model, *flags).stdout)
+
+    assert "arithmetic_share" not in prompt_and_reply(models / "dense")[0]
+    call("convert", models / "dense", "--type", "Q8_0", "-o", tmp_path / "q8.gguf")
+    prompt, reply = prompt_and_reply(tmp_path / "q8.gguf", "--arithmetic")
+    assert reply["arithmetic_share"] is None
+    share = prompt["gop_per_second"] / prompt["arithmetic_gop_per_second"]
+    assert prompt["arithmetic_share"] == pytest.approx(share, abs=1e-5)
+    # Two operations for each weight, but for the table, the output and some of the last layer.
+    operations = 1e9 * prompt["gop_per_second"] / prompt["avg_ts"]
+    assert 0 < operations < 2 * prompt["model_n_params"]
+
+
 def test_plan_fits_the_context_to_a_memory_limit(call, models):
     flags = [models / "dense", "-t", 1, "--device", "cpu", "--memory-limit"]
     plan = json.loads(call("plan", *flags, "40M", "--json").stdout)

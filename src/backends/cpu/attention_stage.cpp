@@ -72,8 +72,10 @@ class AttentionStage {
   void operator()() {
     make_tiles();
     const int count = static_cast<int>(tiles_.size());
-    if (machine_.pool.size() > 1 && count < tasks_for_each_thread * machine_.pool.size())
+    if (machine_.pool.size() > 1 && count < tasks_for_each_thread * machine_.pool.size() &&
+        std::ranges::any_of(tiles_, [](const QueryTile& tile) { return tile.segments() > 1; })) {
       return run_by_segments();
+    }
     machine_.pool.for_each(count, [&](int index, int thread) {
       const QueryTile& tile = tiles_[index];
       const Workspace workspace = workspace_of(tile, thread);
@@ -191,6 +193,10 @@ class AttentionStage {
               const Partial& partial) const {
     const int start = segment * segment_keys;
     const KeyRange keys = tile.keys.within(start, start + segment_keys);
+    if (keys.empty()) {
+      std::fill_n(partial.normalizers, query_count(tile), Normalizer{});
+      return;
+    }
     const int first_page = keys.first / page_tokens;
     const int end_page = static_cast<int>(divide_up(keys.end, page_tokens));
     const SequenceStep& sequence = *tile.sequence;
@@ -200,32 +206,65 @@ class AttentionStage {
           0, page_tokens);
     };
 
+    const int pages = end_page - first_page;
+    // Each product fetches half of each page of the pair that is read after its own.
+    const auto multiply = [&](PageProduct product, int turn) {
+      for (int i = 0; i < 2; ++i)
+        product.upcoming[i] = half_page(tile, first_page, pages, turn / 2 * 2 + 2 + i, turn % 2);
+      if (product.upcoming[1] == nullptr) product.upcoming[1] = product.upcoming[0];
+      machine_.kernels.page_product(product);
+    };
+    const KeyRange scored{first_page * page_tokens,
+                          static_cast<int>(round_up(keys.end, pane_columns))};
+
+    if (segment == tile.first_segment()) fetch_first_pages(tile, keys);
     for (int page = first_page; page < end_page; ++page) {
       const KeyRange rows = rows_of(page);
       const HeadPage stored =
           keys_.keys(sequence, page, tile.cache_head, rows.first, rows.end, workspace.page);
-      machine_.kernels.page_product({workspace.queries, key_size_, queries, stored.data,
-                                     stored.is_f16, stored.stride, stored.pane_stride, key_size_,
-                                     page_tokens, workspace.scores + (page * page_tokens - start),
-                                     score_stride, true,
-                                     values_.stored(sequence, page, tile.cache_head)});
+      multiply({workspace.queries, key_size_, queries, stored.data, stored.is_f16, stored.stride,
+                stored.pane_stride, key_size_, static_cast<int>(round_up(rows.end, pane_columns)),
+                workspace.scores + (page * page_tokens - start), score_stride, true},
+               page - first_page);
     }
     for (int query = 0; query < queries; ++query) {
-      partial.normalizers[query] =
-          weigh_keys(tile, query, {first_page * page_tokens, end_page * page_tokens},
-                     workspace.scores + query * score_stride + (first_page * page_tokens - start));
+      partial.normalizers[query] = weigh_keys(
+          tile, query, scored, workspace.scores + query * score_stride + (scored.first - start));
     }
     for (int page = first_page; page < end_page; ++page) {
       const KeyRange rows = rows_of(page);
       const HeadPage stored =
           values_.values(sequence, page, tile.cache_head, rows.first, rows.end, workspace.page);
-      const int later = page + segment_keys / page_tokens;
-      machine_.kernels.page_product(
+      multiply(
           {workspace.scores + (page * page_tokens + rows.first - start), score_stride, queries,
            stored.data, stored.is_f16, stored.stride, stored.pane_stride, rows.end - rows.first,
-           value_size_, partial.values, value_size_, page == first_page,
-           later * page_tokens < tile.keys.end ? keys_.stored(sequence, later, tile.cache_head)
-                                               : nullptr});
+           value_size_, partial.values, value_size_, page == first_page},
+          pages + page - first_page);
+    }
+  }
+
+  /// A segment reads its `pages` of keys, then those of values, and then comes the next one's keys.
+  /// Gives half of the page that has this `turn`, or null after the tile's last.
+  const std::byte* half_page(const QueryTile& tile, int first_page, int pages, int turn,
+                             int half) const {
+    const CachePages& cache = turn / pages == 1 ? values_ : keys_;
+    const int page = first_page + (turn < pages ? turn : turn - pages);
+    if (page * page_tokens >= tile.keys.end) return nullptr;
+    return cache.stored(*tile.sequence, page, tile.cache_head) + half * cache.head_bytes() / 2;
+  }
+
+  /// No earlier product has fetched the first pair.
+  void fetch_first_pages(const QueryTile& tile, KeyRange keys) const {
+    const int page = keys.first / page_tokens;
+    const int rows = std::min(keys.end - page * page_tokens, page_tokens);
+    const bool alone = keys.end <= (page + 1) * page_tokens;
+    const std::byte* first = keys_.stored(*tile.sequence, page, tile.cache_head);
+    const std::byte* second = alone ? values_.stored(*tile.sequence, page, tile.cache_head)
+                                    : keys_.stored(*tile.sequence, page + 1, tile.cache_head);
+    const size_t bytes = keys_.head_bytes() / page_tokens * round_up(rows, pane_columns);
+    for (size_t line = 0; line < bytes; line += 64) {
+      __builtin_prefetch(first + line, 0, 2);
+      __builtin_prefetch(second + line, 0, 2);
     }
   }
 

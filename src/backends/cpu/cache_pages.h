@@ -37,6 +37,9 @@ class CachePages {
     return state_.page(index_, sequence.pages[cache_.pool][page]) + head * head_bytes_;
   }
 
+  /// Of one head's part of a page.
+  size_t head_bytes() const { return head_bytes_; }
+
  private:
   /// A lone token's stores would wait for the pane's cache lines one after another.
   void prefetch_pane(const SequenceStep& sequence, int row) const;

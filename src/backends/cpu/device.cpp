@@ -1,6 +1,7 @@
 #include "backends/cpu/device.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 
@@ -14,6 +15,19 @@ namespace {
 
 constexpr int most_threads = 1024;
 
+/// The most that any of several passes does in a second. `pass()` gives how much it did.
+template <class Pass>
+double best_rate(Pass&& pass) {
+  double best = 0;
+  for (int i = 0; i < 6; ++i) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto amount = static_cast<double>(pass());
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    best = std::max(best, amount / seconds.count());
+  }
+  return best;
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(const Kernels& kernels, int threads) : kernels_(kernels), threads_(threads) {}
@@ -25,7 +39,7 @@ class CpuDevice final : public Device {
   }
   size_t free_memory() const override { return available_memory(); }
 
-  /// The best of several passes over more memory than any cache holds.
+  /// Over more memory than any cache holds.
   double measure_bandwidth() override {
     constexpr size_t piece_bytes = size_t{4} << 20;
     const size_t pieces = std::clamp<size_t>(available_memory() / 4 / piece_bytes, 1, 192);
@@ -36,14 +50,19 @@ class CpuDevice final : public Device {
                     [&](int piece, int) { work(memory.data() + piece * piece_bytes); });
     };
     for_pieces([](std::byte* piece) { std::memset(piece, 1, piece_bytes); });
-    double fastest = 0;
-    for (int pass = 0; pass < 6; ++pass) {
-      const auto start = std::chrono::steady_clock::now();
+    return best_rate([&] {
       for_pieces([&](std::byte* piece) { kernels_.read_memory(piece, piece_bytes); });
-      const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-      fastest = std::max(fastest, memory.size() / seconds.count());
-    }
-    return fastest;
+      return memory.size();
+    });
+  }
+
+  double measure_arithmetic() const {
+    ThreadPool pool(threads_);
+    return best_rate([&] {
+      std::atomic<int64_t> products = 0;
+      pool.for_each(64 * threads_, [&](int, int) { products += kernels_.multiply_bytes(50'000); });
+      return 2 * products;
+    });
   }
 
   std::unique_ptr<Plan> compile(const Program& program, const PlanOptions& options) override {
@@ -63,6 +82,11 @@ std::unique_ptr<Device> open(std::string_view instruction_set, const DeviceOptio
           options.threads, most_threads);
   return std::make_unique<CpuDevice>(load_kernels(instruction_set),
                                      options.threads > 0 ? options.threads : usable_cores());
+}
+
+double measure_arithmetic(const Device& device) {
+  const auto* processor = dynamic_cast<const CpuDevice*>(&device);
+  return processor == nullptr ? 0 : processor->measure_arithmetic();
 }
 
 }  // namespace myna::cpu

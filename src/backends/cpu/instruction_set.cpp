@@ -11,8 +11,9 @@ namespace myna::cpu {
 // clang-format off
 namespace baseline { Kernels make_kernels(); }
 namespace avx2 { Kernels make_kernels(); }
-namespace avx512 { Kernels make_kernels(); }
+namespace avx512 { Kernels make_kernels(); Kernels make_bf16_kernels(); }
 namespace neon { Kernels make_kernels(); }
+namespace i8mm { Kernels make_kernels(); }
 // clang-format on
 
 namespace {
@@ -40,10 +41,18 @@ std::vector<InstructionSet> usable_sets() {
   if (has_avx2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) {
     if (enable_amx()) sets.push_back({"amx", make_amx_kernels});
     sets.push_back({"avx512", avx512::make_kernels});
+    if (__builtin_cpu_supports("avx512bf16")) {
+      // Intel's dot product of BF16 pairs is slower than the two F32 products that it replaces.
+      sets.insert(sets.end() - (__builtin_cpu_is("amd") ? 1 : 0),
+                  {"avx512bf16", avx512::make_bf16_kernels});
+    }
   }
   if (has_avx2) sets.push_back({"avx2", avx2::make_kernels});
 #elif defined(__aarch64__)
-  if (has_arm_dot_product()) sets.push_back({"neon", neon::make_kernels});
+  if (has_arm_dot_product()) {
+    if (has_arm_byte_matrices()) sets.push_back({"i8mm", i8mm::make_kernels});
+    sets.push_back({"neon", neon::make_kernels});
+  }
 #endif
   sets.push_back({"baseline", baseline::make_kernels});
   return sets;

@@ -137,13 +137,14 @@ struct PageProduct {
   bool right_is_f16;
   int right_stride;
   int pane_stride;
-  int depth;
+  int depth;  ///< At least 1.
   int columns;
   float* out;
   int out_stride;
   bool overwrite;
-  /// Null, or memory of the size of `right` that will be needed soon.
-  const void* upcoming;
+  /// Null, or two places that will be needed soon, each half the size of `right`. A core reads from
+  /// two at once faster than from one.
+  const std::byte* upcoming[2];
 };
 
 /// The state of a recurrence is kept in bands of up to this many columns, each [depth][columns],
@@ -205,8 +206,8 @@ struct Kernels {
   void (*scale)(const float* x, float factor, int count, float* out);
   /// y = y_factor * y + x_factor * x
   void (*blend)(float* y, float y_factor, const float* x, float x_factor, int count);
-  /// y += a * b
-  void (*multiply_add)(float* y, const float* a, const float* b, int count);
+  /// The sum over t of x[t] * weights[t], where the rows of `weights` lie one after another.
+  void (*weigh_rows)(const float* const* x, const float* weights, int terms, int count, float* out);
   /// Replaces x by exp(x - shift), and gives the sum.
   float (*exponentiate)(float* x, int count, float shift);
   void (*soft_cap)(float* x, int count, float cap);
@@ -218,6 +219,11 @@ struct Kernels {
 
   /// Reads the bytes as fast as it can, to measure bandwidth.
   uint32_t (*read_memory)(const std::byte* data, size_t size);
+  /// Likewise for arithmetic. Gives the products made: 0 where no instruction multiplies bytes.
+  int64_t (*multiply_bytes)(int rounds);
+
+  /// Null, or a faster `find_matrix_kernel` that rounds the activations of BF16 weights to BF16.
+  MatrixKernel (*find_rounding_kernel)(const MatrixLayout& layout);
 };
 
 }  // namespace myna::cpu

@@ -20,6 +20,13 @@ Program rewritten_for_cpu(Program program, const PlanOptions& options) {
   return program;
 }
 
+/// F32 caches ask for full precision, here as on a GPU.
+Kernels kernels_for(const PlanOptions& options, Kernels kernels) {
+  if (kernels.find_rounding_kernel != nullptr && options.key_type != TensorType::F32)
+    kernels.find_matrix_kernel = kernels.find_rounding_kernel;
+  return kernels;
+}
+
 Stage make_stage(const StageContext& context, const StageOutline& outline) {
   if (outline.kind == StageOutline::Kind::Chain) return make_chain_stage(context, outline);
   if (outline.kind == StageOutline::Kind::Products) return make_product_stage(context, outline);
@@ -37,7 +44,7 @@ class CpuPlan final : public HostPlan {
       : HostPlan(program, options),
         program_(rewritten_for_cpu(program, options)),
         options_(options),
-        machine_(target.kernels, target.threads),
+        machine_(kernels_for(options, target.kernels), target.threads),
         weights_(program_, machine_, target.weight_budget, options.drive_cache_bytes) {
     for (int cache = 0; cache < std::ssize(program_.caches); ++cache) {
       caches_.emplace_back(program_, cache, options, state(), machine_.kernels);

@@ -55,13 +55,14 @@ RowStep convolution_step(const StageContext& context, const Node& node, Operand 
   const float* kernel = context.operand(node, 1).row(0);
   std::vector<float> by_tap(static_cast<size_t>(taps) * channels);
   for (size_t i = 0; i < by_tap.size(); ++i) by_tap[i] = kernel[i % channels * taps + i / channels];
-  return {[=, multiply_add = context.machine.kernels.multiply_add](int row, int thread) {
-            std::fill_n(out.row(row, thread), channels, 0.F);
-            for (int tap = 0; tap < taps; ++tap) {
-              const auto* x = reinterpret_cast<const float*>(recent.before(row, taps - 1 - tap));
-              if (x != nullptr)
-                multiply_add(out.row(row, thread), x, &by_tap[tap * channels], channels);
-            }
+  return {[=, weigh_rows = context.machine.kernels.weigh_rows](int row, int thread) {
+            thread_local std::vector<const float*> x;
+            const int terms = std::min(taps, recent.frame.position(row) + 1);
+            x.clear();
+            for (int distance = terms - 1; distance >= 0; --distance)
+              x.push_back(reinterpret_cast<const float*>(recent.before(row, distance)));
+            weigh_rows(x.data(), &by_tap[static_cast<size_t>(taps - terms) * channels], terms,
+                       channels, out.row(row, thread));
           },
           [recent](int sequence) { recent.keep_for_next_step(sequence); }};
 }

@@ -13,8 +13,6 @@ namespace {
 constexpr auto spin_time = std::chrono::milliseconds(2);
 constexpr int spins_between_yields = 256;
 
-int items_left(uint64_t ticket) { return static_cast<int>(static_cast<uint32_t>(ticket)); }
-
 /// Spins a while, then lets any thread that waits for this core have it. Gives `ready()`.
 template <class Ready>
 bool spin_for(Ready&& ready) {
@@ -57,11 +55,14 @@ void ThreadPool::run(int count, int longest, const void* context, Call call) {
       call(context, begin, std::min(begin + longest, count), 0);
     return;
   }
-  count_ = count;
+  bounds_.assign(1, 0);
+  for (int left = count; left > 0; bounds_.push_back(count - left))
+    left -= std::clamp(left * 2 / (3 * size_), 1, longest);
+  const int ranges = static_cast<int>(bounds_.size()) - 1;
   context_ = context;
   call_ = call;
-  unfinished_.store(count, std::memory_order_relaxed);
-  ticket_ = static_cast<uint64_t>(longest) << 32 | static_cast<uint32_t>(count);
+  unfinished_.store(ranges, std::memory_order_relaxed);
+  ranges_left_ = ranges;
   if (sleepers_ > 0) {
     ++alarm_;
     alarm_.notify_all();
@@ -73,26 +74,22 @@ void ThreadPool::run(int count, int longest, const void* context, Call call) {
 }
 
 void ThreadPool::take_items(int thread) {
-  uint64_t ticket = ticket_.load(std::memory_order_relaxed);
-  while (const int left = items_left(ticket)) {
-    const int share = std::clamp(left * 2 / (3 * size_), 1, static_cast<int>(ticket >> 32));
-    if (!ticket_.compare_exchange_weak(ticket, ticket - share, std::memory_order_acquire,
-                                       std::memory_order_relaxed)) {
-      continue;
-    }
+  int done = 0;
+  for (; ranges_left_.load(std::memory_order_relaxed) > 0; ++done) {
+    const int left = ranges_left_.fetch_sub(1, std::memory_order_acquire);
+    if (left <= 0) break;
     try {
-      call_(context_, count_ - left, count_ - left + share, thread);
+      call_(context_, bounds_.end()[-left - 1], bounds_.end()[-left], thread);
     } catch (...) {
       const std::lock_guard lock(failure_mutex_);
       if (!failure_) failure_ = std::current_exception();
     }
-    unfinished_.fetch_sub(share, std::memory_order_release);
-    ticket = ticket_.load(std::memory_order_relaxed);
   }
+  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
 }
 
 void ThreadPool::serve(int thread) {
-  const auto called = [&] { return items_left(ticket_) > 0 || stopping_; };
+  const auto called = [&] { return ranges_left_ > 0 || stopping_; };
   while (!stopping_) {
     take_items(thread);
     const auto bedtime = std::chrono::steady_clock::now() + spin_time;

@@ -46,10 +46,10 @@ class ThreadPool {
   void stop();
 
   int size_;
-  /// The items left in the low half and the longest range in the high half: all that a thread needs
-  /// to claim a range. Holding one is what makes the fields below safe to read.
-  alignas(64) std::atomic<uint64_t> ticket_ = 0;
-  int count_ = 0;
+  /// A thread claims a range by subtracting one, which never has to be tried again. Holding one is
+  /// what makes the fields below safe to read.
+  alignas(64) std::atomic<int> ranges_left_ = 0;
+  alignas(64) std::vector<int> bounds_;
   const void* context_ = nullptr;
   Call call_ = nullptr;
   alignas(64) std::atomic<int> unfinished_ = 0;

@@ -5,10 +5,7 @@
 #include "backends/selftest/cases.h"
 
 namespace myna::selftest {
-namespace {
 
-/// Blocks of random bytes whose values are of a useful size. They reach codes that no encoder
-/// writes, and need no encoder.
 std::vector<std::byte> random_blocks(const Format& format, int64_t count,
                                      std::mt19937_64& generator) {
   constexpr int kinds = 61;
@@ -32,8 +29,6 @@ std::vector<std::byte> random_blocks(const Format& format, int64_t count,
   }
   return blocks;
 }
-
-}  // namespace
 
 ValueId CaseBuilder::random(const Shape& shape, float deviation, float mean, TensorType type) {
   std::normal_distribution<float> normal(mean, deviation);

@@ -85,31 +85,37 @@ std::string BenchTest::name() const {
   return text;
 }
 
-Measurement measure_test(Runner& runner, const BenchTest& test, const MeasureOptions& options) {
-  if (runner.has_encoder())
+Measurement TestTimer::measure(const BenchTest& test) {
+  if (runner_.has_encoder())
     fail(ErrorKind::Unsupported, "bench cannot time a model with an encoder");
-  Workload work(runner, options.candidates);
-  if (options.warm_up) {
+  Workload work(runner_, options_.candidates);
+  if (test.depth == 0 || std::ssize(at_depth_) != test.sequences ||
+      at_depth_[0].position() != test.depth) {
+    at_depth_.clear();
+  }
+  if (options_.warm_up) {
     Sequences sequences = work.start(test.sequences);
     work.read_prompts(sequences, test.prompt);
     work.generate(sequences, std::min(test.generated, 1));
   }
-  Sequences at_depth = work.start(test.sequences);
-  work.read_prompts(at_depth, test.depth);
+  if (at_depth_.empty()) {
+    at_depth_ = work.start(test.sequences);
+    work.read_prompts(at_depth_, test.depth);
+  }
 
   const auto repeat = [&] {
-    Sequences sequences = fork_all(at_depth);
+    Sequences sequences = fork_all(at_depth_);
     const auto start = std::chrono::steady_clock::now();
     work.read_prompts(sequences, test.prompt);
     work.generate(sequences, test.generated);
     return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   };
   Measurement measurement;
-  for (int i = 0; i < options.repetitions; ++i) measurement.nanoseconds.push_back(repeat());
-  if (options.profile) {
-    runner.plan().start_profile();
+  for (int i = 0; i < options_.repetitions; ++i) measurement.nanoseconds.push_back(repeat());
+  if (options_.profile) {
+    runner_.plan().start_profile();
     repeat();
-    measurement.profile = runner.plan().finish_profile();
+    measurement.profile = runner_.plan().finish_profile();
   }
   return measurement;
 }

@@ -33,7 +33,18 @@ struct Measurement {
   std::vector<OperationTime> profile;  ///< Of one more, which is not among those.
 };
 
-/// A test at some depth needs room for twice its sequences.
-Measurement measure_test(Runner& runner, const BenchTest& test, const MeasureOptions& options);
+/// A depth is slow to fill, so it is kept for the tests that follow at the same one.
+class TestTimer {
+ public:
+  TestTimer(Runner& runner, const MeasureOptions& options) : runner_(runner), options_(options) {}
+
+  /// A test at some depth needs room for twice its sequences.
+  Measurement measure(const BenchTest& test);
+
+ private:
+  Runner& runner_;
+  MeasureOptions options_;
+  std::vector<SequenceState> at_depth_;
+};
 
 }  // namespace myna

@@ -81,11 +81,10 @@ void BenchPrinter::print_markdown(const Record& result) {
   const auto text = [&](std::string_view name) { return plain_text(field(result, name)); };
   const auto count = [&](std::string_view name) { return std::get<int64_t>(field(result, name)); };
   const auto number = [&](std::string_view name) { return std::get<double>(field(result, name)); };
-  std::string bandwidth;
-  if (std::holds_alternative<double>(field(result, "bandwidth_share"))) {
-    bandwidth = fmt::format("{:.1f} ({:.0f}%)", number("weight_gb_per_second"),
-                            100 * number("bandwidth_share"));
-  }
+  const auto rate_and_share = [&](std::string_view rate, std::string_view share) {
+    if (!std::holds_alternative<double>(field(result, share))) return std::string();
+    return fmt::format("{:.1f} ({:.0f}%)", number(rate), 100 * number(share));
+  };
   std::vector<Cell> cells = {
       {"model", 26, text("model_type")},
       {"size", 10, fmt::format("{:.2f} GiB", count("model_size") / double(1 << 30))},
@@ -96,7 +95,9 @@ void BenchPrinter::print_markdown(const Record& result) {
   cells.push_back({"test", 18, text("test")});
   cells.push_back(
       {"t/s", 18, fmt::format("{:.2f} ± {:.2f}", number("avg_ts"), number("stddev_ts"))});
-  cells.push_back({"GB/s", 13, bandwidth});
+  cells.push_back({"GB/s", 13, rate_and_share("weight_gb_per_second", "bandwidth_share")});
+  if (std::ranges::count(result, "arithmetic_share", &Record::value_type::first) > 0)
+    cells.push_back({"GOP/s", 13, rate_and_share("gop_per_second", "arithmetic_share")});
   cells.push_back({"peak MiB", 8, fmt::format("{}", count("peak_memory") >> 20)});
 
   if (is_first_) {

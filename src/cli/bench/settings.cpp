@@ -200,6 +200,8 @@ BenchSettings read_bench_settings(CommandLine& line) {
   line.option("--candidates N", settings.measure.candidates,
               "Ask the device for only this many logits, as sampling with top-k does");
   line.flag("--profile", settings.measure.profile, "Time by operation, on standard error");
+  line.flag("--arithmetic", settings.measures_arithmetic,
+            "Give a prompt's share of the CPU's 8-bit arithmetic");
   line.flag("--progress", settings.show_progress, "Name each test as it starts");
   line.option("-o, --output FORMAT", settings.format, "md (default), csv, json, jsonl or sql");
   line.option("-oe, --output-err FORMAT", settings.error_format, "A second one, on standard error");

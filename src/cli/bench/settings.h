@@ -33,6 +33,7 @@ struct BenchSettings {
   MeasureOptions measure;
   int delay_seconds = 0;
   bool show_progress = false;
+  bool measures_arithmetic = false;
   BenchFormat format = BenchFormat::Markdown;
   BenchFormat error_format = BenchFormat::None;
 };

@@ -56,6 +56,7 @@ struct IntegerPanel {
   /// A small second cache delivers panels, in order, faster than it does the rows of many inputs.
   static constexpr int at_once = sums_in_shorts ? 8 : 1;
   static constexpr int tile_inputs = sums_in_shorts    ? (How::bits == 8 ? 4 : 5)
+ : multiplies_byte_matrices ? 4
                                      : registers == 32 ? 12 / vectors
                                                        : 8 / vectors;
 

@@ -2,6 +2,7 @@
 // scaled and added in the order of the columns.
 #pragma once
 
+#include "backends/cpu/kernels/byte_matrices.h"
 #include "backends/cpu/kernels/byte_sum.h"
 #include "backends/cpu/kernels/matrix_loops.h"
 
@@ -48,8 +49,14 @@ MYNA_INLINE void add_runs(const MatrixLayout& layout, Codes&& codes, const Float
         if constexpr (How::corrected && How::bits < 8) start >>= correction_shift;
         exact[i / Vectors][i % Vectors].total = start;
       }
+      constexpr bool in_pairs = multiplies_byte_matrices && Inputs % 2 == 0;
+      if constexpr (in_pairs) {
+        add_byte_matrices<steps>(
+            exact, [&](int v, int step) MYNA_INLINED { return codes(run, v, part * steps + step); },
+            [&](int i) MYNA_INLINED { return x[i][run].codes + part * How::group; });
+      }
       MYNA_UNROLL
-      for (int step = 0; step < steps; ++step) {
+      for (int step = 0; !in_pairs && step < steps; ++step) {
         Words weights[Vectors];
         MYNA_UNROLL
         for (int v = 0; v < Vectors; ++v) weights[v] = codes(run, v, part * steps + step);

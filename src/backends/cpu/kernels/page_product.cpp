@@ -18,34 +18,36 @@ MYNA_INLINE const Stored* first_of_column(const PageProduct& product, int column
          column % pane_columns;
 }
 
-template <class Stored, int Vectors, int Rows>
+/// With `Fetching`, it also asks for its share of the upcoming memory.
+template <class Stored, int Vectors, int Rows, bool Fetching>
 __attribute__((noinline)) void add_page_tile(const PageProduct& product, int row, int column) {
   const float* left = product.left + row * product.left_stride;
   const Stored* right = first_of_column<Stored>(product, column);
   float* out = product.out + row * product.out_stride + column;
-  const int left_stride = product.left_stride;
-  const int right_stride = product.right_stride;
-  // Without a page to fetch, the hints fall on memory that is being read anyway.
-  const bool fetching = product.upcoming != nullptr && row == 0;
-  const auto* upcoming = static_cast<const Stored*>(fetching ? product.upcoming : product.right) +
-                         column * product.depth;
+  const ptrdiff_t left_stride = product.left_stride;
+  const ptrdiff_t right_stride = product.right_stride;
   const ptrdiff_t pane_stride = product.pane_stride;
+  const size_t depth = product.depth;
+  constexpr int step_bytes = Vectors * lanes * sizeof(Stored);
+  const size_t fetched = sizeof(Stored) * column * depth / 2;
 
   static constexpr float zeros[Vectors * lanes] = {};
   SumTile<Vectors, Rows> tile(product.overwrite ? zeros : out,
                               product.overwrite ? 0 : product.out_stride);
-  for (int i = 0; i < product.depth; ++i, right += right_stride, upcoming += Vectors * lanes) {
+  size_t i = 0;
+  do {
     Floats held[Vectors];
     MYNA_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       held[v] =
           load_stored(right + v * lanes / pane_columns * pane_stride + v * lanes % pane_columns);
-      if (sizeof(Stored) == 2 && v * lanes * sizeof(Stored) % cache_line == 0) {
-        __builtin_prefetch(upcoming + v * lanes, 0, 2);
-      }
     }
+    MYNA_UNROLL
+    for (int line = 0; Fetching && line < step_bytes; line += cache_line)
+      __builtin_prefetch(product.upcoming[i % 2] + fetched + i / 2 * step_bytes + line, 0, 2);
     tile.add(held, [&](int r) { return left[r * left_stride + i]; });
-  }
+    right += right_stride;
+  } while (++i < depth);
   tile.write(out, product.out_stride);
 }
 
@@ -68,15 +70,22 @@ void add_page_columns(const PageProduct& product, int first) {
 template <class Stored>
 void multiply_page(const PageProduct& product) {
   int column = 0;
-  const auto add_columns = [&](auto vectors) {
-    for (; column + vectors.value * lanes <= product.columns; column += vectors.value * lanes) {
-      in_tiles<page_tile_rows>(product.rows, [&](auto rows, int row) {
-        add_page_tile<Stored, vectors.value, rows.value>(product, row, column);
-      });
-    }
+  const auto add_columns = [&](auto vectors, auto most_rows) {
+    constexpr int width = vectors.value * lanes;
+    constexpr bool can_fetch = sizeof(Stored) == 2 && vectors.value > 1;
+    const int first = column;
+    column += (product.columns - first) / width * width;
+    in_tiles<most_rows.value>(product.rows, [&](auto rows, int row) {
+      const auto add_tile = row == 0 && product.upcoming[0] != nullptr
+                                ? add_page_tile<Stored, vectors.value, rows.value, can_fetch>
+                                : add_page_tile<Stored, vectors.value, rows.value, false>;
+      for (int at = first; at < column; at += width) add_tile(product, row, at);
+    });
   };
-  add_columns(Count<page_tile_vectors>{});
-  add_columns(Count<1>{});
+  // With few rows, a wider tile has enough sums that none waits for its last product.
+  if (product.rows <= 2) add_columns(Count<4>{}, Count<2>{});
+  add_columns(Count<page_tile_vectors>{}, Count<page_tile_rows>{});
+  add_columns(Count<1>{}, Count<page_tile_rows>{});
   if (column < product.columns) add_page_columns<Stored>(product, column);
 }
 

@@ -82,10 +82,12 @@ void blend_rows(float* y, float y_factor, const float* x, float x_factor, int co
   });
 }
 
-void multiply_add_rows(float* y, const float* a, const float* b, int count) {
+void weigh_rows(const float* const* x, const float* weights, int terms, int count, float* out) {
   for_vectors(count, [&](int i, int left) {
-    store_first(y + i, left,
-                fma(load_first(a + i, left), load_first(b + i, left), load_first(y + i, left)));
+    Floats sum{};
+    for (ptrdiff_t t = 0; t < terms; ++t)
+      sum = fma(load_first(x[t] + i, left), load_first(weights + t * count + i, left), sum);
+    store_first(out + i, left, sum);
   });
 }
 
@@ -124,7 +126,7 @@ void add_row_routines(Kernels& kernels) {
   kernels.normalize = normalize_row;
   kernels.rotate = rotate_row;
   kernels.blend = blend_rows;
-  kernels.multiply_add = multiply_add_rows;
+  kernels.weigh_rows = weigh_rows;
   kernels.exponentiate = exponentiate_row;
   kernels.soft_cap = soft_cap_row;
   kernels.scale = scale_row;

@@ -1,4 +1,3 @@
-#include "backends/cpu/kernels/matrix_loops.h"
 #include "backends/cpu/kernels/routines.h"
 #include "backends/cpu/kernels/summing.h"
 
@@ -11,19 +10,6 @@ namespace {
 MatrixKernel find_matrix_kernel(const MatrixLayout& layout) {
   return layout.kind == MatrixLayout::Kind::Integer ? find_integer_kernel(layout)
                                                     : find_float_kernel(layout);
-}
-
-uint32_t read_memory(const std::byte* data, size_t size) {
-  const size_t length = size / stream_count / cache_line * cache_line;
-  Words seen{};
-  for (size_t at = 0; at < length; at += cache_line) {
-    for (int stream = 0; stream < stream_count; ++stream) {
-      const std::byte* line = data + stream * length + at;
-      __builtin_prefetch(line + prefetch_distance);
-      seen ^= load<Words>(line);
-    }
-  }
-  return sum_of_lanes(seen);
 }
 
 }  // namespace
@@ -40,8 +26,21 @@ Kernels make_kernels() {
   kernels.delta_rule = delta_rule;
   kernels.selective_scan = selective_scan;
   kernels.read_memory = read_memory;
+  kernels.multiply_bytes = multiply_bytes;
   add_row_routines(kernels);
   return kernels;
 }
+
+#if defined(__AVX512VNNI__)
+Kernels make_bf16_kernels() {
+  Kernels kernels = make_kernels();
+  kernels.name = "avx512bf16";
+  kernels.find_rounding_kernel = [](const MatrixLayout& layout) -> MatrixKernel {
+    return layout.kind == MatrixLayout::Kind::BF16 ? multiply_bf16_in_pairs
+                                                   : find_matrix_kernel(layout);
+  };
+  return kernels;
+}
+#endif
 
 }  // namespace myna::cpu::MYNA_ISA
