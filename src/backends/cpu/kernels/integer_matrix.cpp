@@ -1,4 +1,5 @@
 // Products of quantized weights and 8-bit activations, for every integer format.
+#include "backends/cpu/kernels/byte_matrices.h"
 #include "backends/cpu/kernels/grid_blocks.h"
 #include "backends/cpu/kernels/routines.h"
 
@@ -55,10 +56,10 @@ struct IntegerPanel {
   static constexpr int columns = 2 * block_columns;
   /// A small second cache delivers panels, in order, faster than it does the rows of many inputs.
   static constexpr int at_once = sums_in_shorts ? 8 : 1;
-  static constexpr int tile_inputs = sums_in_shorts    ? (How::bits == 8 ? 4 : 5)
- : multiplies_byte_matrices ? 4
-                                     : registers == 32 ? 12 / vectors
-                                                       : 8 / vectors;
+  static constexpr int tile_inputs = sums_in_shorts             ? (How::bits == 8 ? 4 : 5)
+                                     : multiplies_byte_matrices ? 4
+                                     : registers == 32          ? 12 / vectors
+                                                                : 8 / vectors;
 
   Words codes[columns / 4][vectors];
   ScaleTable<How, vectors, columns / block_columns> table;
