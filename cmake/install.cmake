@@ -31,3 +31,10 @@ install(FILES ${PROJECT_BINARY_DIR}/myna-config-version.cmake DESTINATION ${pack
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/myna.pc.in myna.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/myna.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(FILES LICENSE NOTICE TYPE DOC)
+install(FILES packaging/completion.bash RENAME myna
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES packaging/myna.service DESTINATION lib/systemd/system)
+
+include(cmake/package.cmake)

@@ -23,7 +23,7 @@ bool looks_ahead(const Case& test) {
 
 TEST(Cpu, EveryInstructionSetAgreesWithTheReference) {
   const auto reference = open_device("reference");
-  for (const Case& test : all_cases()) {
+  for (const BuiltCase test : all_cases()) {
     const CaseResults expected = run_case(*reference, test);
     for (const std::string_view set : cpu::instruction_sets()) {
       // Floating-point weights are otherwise computed in F32.
@@ -37,9 +37,9 @@ TEST(Cpu, EveryInstructionSetAgreesWithTheReference) {
 }
 
 TEST(Cpu, GivesTheSameBitsForAnyBatchingAndThreads) {
-  for (const std::string_view set : cpu::instruction_sets()) {
-    for (const Case& test : all_cases()) {
-      if (looks_ahead(test)) continue;
+  for (const BuiltCase test : all_cases()) {
+    if (looks_ahead(test)) continue;
+    for (const std::string_view set : cpu::instruction_sets()) {
       const CaseResults mixed = run_case(*cpu_with(set, 3), test, Batching::Mixed);
       EXPECT_TRUE(run_case(*cpu_with(set, 1), test, Batching::Alone) == mixed)
           << test.name << " on " << set;

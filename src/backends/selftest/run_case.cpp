@@ -36,9 +36,8 @@ std::vector<std::vector<int>> cut_into_batches(const std::vector<int>& lengths, 
 
 class CaseRun {
  public:
-  CaseRun(Device& device, const Case& test) : lengths_(test.lengths), positions_(lengths_.size()) {
-    CaseBuilder builder(program_);
-    builder.finish(test.build(builder));
+  CaseRun(Device& device, const BuiltCase& test)
+      : lengths_(test.lengths), positions_(lengths_.size()), program_(test.program) {
     rows_.resize(program_.entries[0].results.size());
 
     int pages = 0;
@@ -120,7 +119,7 @@ class CaseRun {
   std::vector<int> lengths_;
   std::vector<int> positions_;
   std::vector<std::vector<int32_t>> tables_;
-  Program program_;
+  const Program& program_;
   std::unique_ptr<Plan> plan_;
   std::vector<std::map<Place, std::vector<float>>> rows_;
 };
@@ -132,7 +131,12 @@ double sum_of_squares(const std::vector<float>& row) {
 
 }  // namespace
 
-CaseResults run_case(Device& device, const Case& test, Batching batching) {
+BuiltCase::BuiltCase(const Case& test) : Case(test) {
+  CaseBuilder builder(program);
+  builder.finish(build(builder));
+}
+
+CaseResults run_case(Device& device, const BuiltCase& test, Batching batching) {
   CaseRun run(device, test);
   for (const std::vector<int>& counts : cut_into_batches(test.lengths, batching)) run.step(counts);
   return run.results();

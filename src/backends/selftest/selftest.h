@@ -50,6 +50,13 @@ struct Case {
 
 std::vector<Case> all_cases();
 
+/// A case with its weights made, which takes longer than most runs of it.
+struct BuiltCase : Case {
+  BuiltCase(const Case& test);
+
+  Program program;
+};
+
 /// How the sequences are cut into batches. Results must not depend on it.
 enum class Batching {
   Mixed,     ///< Prompts in uneven chunks beside one another, then some steps of one token each.
@@ -60,7 +67,7 @@ enum class Batching {
 /// For each result, its rows in the order of the sequences and their positions.
 using CaseResults = std::vector<std::vector<std::vector<float>>>;
 
-CaseResults run_case(Device& device, const Case& test, Batching batching = Batching::Mixed);
+CaseResults run_case(Device& device, const BuiltCase& test, Batching batching = Batching::Mixed);
 
 /// The largest error of any row, relative to the size of that row and of its result's typical row.
 double worst_error(const CaseResults& actual, const CaseResults& expected);

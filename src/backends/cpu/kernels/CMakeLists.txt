@@ -8,6 +8,11 @@ function(myna_kernels name)
   target_compile_options(myna_kernels_${name} PRIVATE -fno-math-errno ${ARGN})
   if(NOT MYNA_SANITIZE)
     target_compile_options(myna_kernels_${name} PRIVATE -O3)
+  elseif(NOT name STREQUAL baseline)
+    # Vectors stay in registers only without the checks of locals, and are otherwise far slower.
+    # The baseline's copy of the same source has every check.
+    target_compile_options(myna_kernels_${name} PRIVATE -O1 -fno-sanitize=undefined
+                           $<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>)
   endif()
   target_sources(myna_backends PRIVATE $<TARGET_OBJECTS:myna_kernels_${name}>)
 endfunction()
