@@ -107,9 +107,8 @@ JobRequest chat_request(SharedModel& model, const Json& conversation, OptionRead
   if (auto constraint = plan.make_constraint()) {
     request.constraint = constraint_from(std::move(*constraint));
   }
-  // A base model would go on to write the person's next turn.
-  if (model.engine().loaded().chat_template->is_fallback()) {
-    request.stop_strings.emplace_back("\nUser:");
+  if (auto end = model.engine().loaded().chat_template->end_of_turn()) {
+    request.stop_strings.push_back(*end);
   }
   return {std::move(request), plan.make_parser()};
 }

@@ -35,11 +35,18 @@ void declare_cache_flags(CommandLine& line, EngineOptions& options) {
           "The most state kept for later requests; 0 for none, -1 for no limit (default: 8192)")
       .env("LLAMA_ARG_CACHE_RAM");
   line.on_value(
-          "-ctxcp, --ctx-checkpoints N",
+          "-ctxcp, --ctx-checkpoints, --swa-checkpoints N",
           [&options](const std::string& text) { options.max_snapshots = parse_at_least(text, 0); },
           fmt::format("Copies of recurrent state that are kept (default: {})",
                       options.max_snapshots))
       .env("LLAMA_ARG_CTX_CHECKPOINTS");
+  line.on_value(
+          "-cms, --checkpoint-min-step N",
+          [&options](const std::string& text) {
+            options.snapshot_spacing = std::max(parse_at_least(text, 0), 1);
+          },
+          "Tokens between those inside a prompt (default: 64 on the CPU, and a step on a GPU)")
+      .env("LLAMA_ARG_CHECKPOINT_MIN_SPACING_NT");
   line.on_value(
       "--cache-dir DIR", [&options](const std::string& text) { options.cache_folder = text; },
       "Also save it in this folder, so that it survives a restart");

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file_watch.h"
 #include "base/log.h"
+#include "base/memory_reserve.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
 
@@ -72,6 +73,7 @@ int main(int count, char** words) {
   using myna::LogLevel;
   if (count == 0) return 1;
   myna::explain_lost_pages();
+  myna::hold_memory_reserve();
   try {
     const int status = myna::dispatch(words[0], {words + 1, words + count});
     myna::require(std::fflush(stdout) == 0, "cannot write to standard output");

@@ -36,33 +36,41 @@ void declare_overrides(CommandLine& line, Metadata& overrides) {
         for (const std::string& text : split_list(list)) add_override(text, overrides);
       },
       "Replace a GGUF key; TYPE is int, float, bool or str");
-  const auto shorthand = [&](const char* spelling, const std::string& key, const char* help) {
+  const auto shorthand = [&](const char* spelling, const std::string& key, const char* help,
+                             const char* variable) {
     const auto set = [&overrides, key](const std::string& value) {
       // For llama.cpp, 0 means the model's own.
       if (value != "0") add_override(fmt::format("*.rope.{}:{}", key, value), overrides);
     };
-    line.on_value(spelling, set, help);
+    line.on_value(spelling, set, help).env(variable);
   };
-  shorthand("--rope-scaling KIND", "scaling.type=str", "none, linear or yarn");
-  shorthand("--rope-scale N", "scaling.factor=float", "Stretch the context N times");
-  shorthand("--rope-freq-base N", "freq_base=float", "RoPE's base");
-  shorthand("--yarn-orig-ctx N", "scaling.original_context_length=int", "The context before YaRN");
+  shorthand("--rope-scaling KIND", "scaling.type=str", "none, linear or yarn",
+            "LLAMA_ARG_ROPE_SCALING_TYPE");
+  shorthand("--rope-scale N", "scaling.factor=float", "Stretch the context N times",
+            "LLAMA_ARG_ROPE_SCALE");
+  shorthand("--rope-freq-base N", "freq_base=float", "RoPE's base", "LLAMA_ARG_ROPE_FREQ_BASE");
+  shorthand("--yarn-orig-ctx N", "scaling.original_context_length=int", "The context before YaRN",
+            "LLAMA_ARG_YARN_ORIG_CTX");
 }
 
 void declare_embedding(CommandLine& line, ModelOptions& options) {
-  line.flag("--embeddings, --embedding, --reranking, --rerank", options.embeds,
-            "Load a decoder to embed texts; embedders and rerankers need no flag");
+  line.flag("--embeddings, --embedding", options.embeds,
+            "Load a decoder to embed texts; embedders and rerankers need no flag")
+      .env("LLAMA_ARG_EMBEDDINGS");
+  line.flag("--reranking, --rerank", options.embeds, "The same").env("LLAMA_ARG_RERANKING");
   line.on_value(
-      "--pooling KIND",
-      [&](const std::string& kind) {
-        constexpr std::array<std::string_view, 4> kinds = {"none", "mean", "cls", "last"};
-        options.embeds = true;
-        if (kind == "rank") return;
-        const auto* found = std::find(kinds.begin(), kinds.end(), kind);
-        require(found != kinds.end(), "expected none, mean, cls, last or rank, not \"{}\"", kind);
-        options.pooling = static_cast<Pooling>(found - kinds.begin());
-      },
-      "none, mean, cls, last or rank (default: the checkpoint's own)");
+          "--pooling KIND",
+          [&](const std::string& kind) {
+            constexpr std::array<std::string_view, 4> kinds = {"none", "mean", "cls", "last"};
+            options.embeds = true;
+            if (kind == "rank") return;
+            const auto* found = std::find(kinds.begin(), kinds.end(), kind);
+            require(found != kinds.end(), "expected none, mean, cls, last or rank, not \"{}\"",
+                    kind);
+            options.pooling = static_cast<Pooling>(found - kinds.begin());
+          },
+          "none, mean, cls, last or rank (default: the checkpoint's own)")
+      .env("LLAMA_ARG_POOLING");
 }
 
 }  // namespace

@@ -14,6 +14,17 @@ LogitBias parse_logit_bias(const std::string& text) {
   return {parse_as<int>(text.substr(0, sign)), parse_as<float>(text.substr(sign))};
 }
 
+std::vector<SamplerStage> parse_stage_letters(const std::string& text) {
+  constexpr std::string_view letters = "edskypmxt";  // In the order of `SamplerStage`.
+  std::vector<SamplerStage> stages;
+  for (const char letter : text) {
+    const size_t index = letters.find(letter);
+    require(index != std::string_view::npos, "expected letters from {}, not \"{}\"", letters, text);
+    stages.push_back(static_cast<SamplerStage>(index));
+  }
+  return stages;
+}
+
 template <class T>
 Argument& declare_setting(CommandLine& line, std::string_view spelling, T& target,
                           std::string_view help) {
@@ -113,6 +124,10 @@ void declare_sampling_flags(CommandLine& line, Request& defaults) {
         }
       },
       "The stages in order, separated by semicolons");
+  line.on_value(
+      "--sampler-seq, --sampling-seq LETTERS",
+      [&options](const std::string& text) { options.stages = parse_stage_letters(text); },
+      "The same, by a letter each (default: edskypmxt)");
 }
 
 }  // namespace myna

@@ -38,7 +38,7 @@ Batcher::Batcher(const LoadedModel& loaded, Device& device, const EngineOptions&
       steps_at_once_(options.speculation.enabled() || has_decision_head(loaded.model)
                          ? 1
                          : runner_.steps_at_once()),
-      memory_(loaded, runner_, device, options, counters_),
+      memory_(loaded, runner_, options, counters_),
       scheduler_(
           {limits().max_sequences, limits().max_tokens, limits().max_outputs, steps_at_once_},
           memory_) {

@@ -27,6 +27,7 @@ class Batcher {
   void fail_all(const Error& error);
 
   void clear_cache() { memory_.clear_cache(); }
+  SavedCache open_folder(const std::filesystem::path& path) { return memory_.open_folder(path); }
   /// As `SavedCache::save_some`. A fault is logged and not thrown.
   bool save_some(std::chrono::milliseconds patience);
 

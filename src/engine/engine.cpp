@@ -75,6 +75,9 @@ class Engine::Worker {
     done.get();
   }
 
+  /// Only for work between steps.
+  SavedCache open_folder(const std::filesystem::path& path) { return batcher_.open_folder(path); }
+
   void stop() {
     {
       const std::lock_guard lock(mutex_);
@@ -178,6 +181,21 @@ const LoadedModel& Engine::loaded() const { return worker_->loaded; }
 int Engine::context_length() const { return worker_->context_length(); }
 const EngineOptions& Engine::options() const { return worker_->options; }
 EngineCounters Engine::counters() const { return worker_->counters(); }
+
+SavedPrefix Engine::save_prefix(std::span<const Token> tokens,
+                                const std::filesystem::path& folder) {
+  SavedPrefix saved;
+  between_steps([&] { saved = worker_->open_folder(folder).save_only(tokens); });
+  return saved;
+}
+
+SavedPrefix Engine::restore_prefix(const std::filesystem::path& folder) {
+  std::error_code absent;
+  require(is_directory(folder, absent), "{} is not a state that myna saved", folder.string());
+  SavedPrefix restored;
+  between_steps([&] { restored = worker_->open_folder(folder).restore_all(); });
+  return restored;
+}
 
 const Tokenizer& Engine::tokenizer() const {
   require(loaded().tokenizer != nullptr, "{} has no tokenizer", loaded().path.string());

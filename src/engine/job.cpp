@@ -62,8 +62,8 @@ std::span<const Token> Job::skippable_tokens() const {
 
 void Job::update_task() {
   pending = token_count() - position();
-  const auto snapshot = std::upper_bound(snapshots_.begin(), snapshots_.end(), position());
-  piece_limit = snapshot == snapshots_.end() ? pending : *snapshot - position();
+  const auto snapshot = snapshots_.upper_bound(position());
+  piece_limit = snapshot == snapshots_.end() ? pending : snapshot->first - position();
   // So that the pieces of a mean, and with them its bits, do not depend on other requests.
   is_indivisible = embedding_.has_value();
   if (is_indivisible) piece_limit = std::min(piece_limit, setting_.step_tokens);
@@ -74,7 +74,7 @@ void Job::update_task() {
   runs_alone = position() < suspect_until_;
 }
 
-void Job::resume(SequenceState state, std::vector<int> snapshots, EngineCounters& counters) {
+void Job::resume(SequenceState state, SnapshotPlaces snapshots, EngineCounters& counters) {
   state_ = std::move(state);
   snapshots_ = std::move(snapshots);
   last_snapshot_ = position();
@@ -97,12 +97,13 @@ std::optional<SequenceState> Job::give_up_state() {
   return state;
 }
 
-bool Job::take_snapshot_turn() {
-  const bool is_due = has_read_prompt_
-                          ? position() - last_snapshot_ >= reply_snapshot_spacing
-                          : std::binary_search(snapshots_.begin(), snapshots_.end(), position());
-  if (is_due) last_snapshot_ = position();
-  return is_due;
+std::optional<PrefixCache::Worth> Job::take_snapshot_turn() {
+  const auto place = snapshots_.find(position());
+  const bool is_due = has_read_prompt_ ? position() - last_snapshot_ >= reply_snapshot_spacing
+                                       : place != snapshots_.end();
+  if (!is_due) return std::nullopt;
+  last_snapshot_ = position();
+  return has_read_prompt_ ? PrefixCache::Worth::Passing : place->second;
 }
 
 std::optional<DraftWish> Job::draft_wish(int most) {
@@ -154,7 +155,7 @@ int Job::absorb(const Assignment& assignment, const OutputRows& rows, SamplerScr
     counters.generated_tokens += accepted + 1;
     draft_.tokens.clear();
   }
-  state_->commit(assignment.tokens + accepted);
+  state_->commit_and_hold(assignment.tokens + accepted);
 
   counters.drafts += assignment.draft > 0;
   timings_.drafted_tokens += assignment.draft;

@@ -9,6 +9,7 @@
 #include "engine/reply_writer.h"
 #include "engine/scheduler.h"
 #include "engine/speculation/speculator.h"
+#include "engine/state/snapshot_places.h"
 #include "engine/stopwatch.h"
 
 namespace myna {
@@ -41,10 +42,12 @@ class Job : public Task {
   /// Null while the job waits.
   SequenceState* state() { return state_ ? &*state_ : nullptr; }
   /// Goes on from this state, ending a step at each of the `snapshots`.
-  void resume(SequenceState state, std::vector<int> snapshots, EngineCounters& counters);
+  void resume(SequenceState state, SnapshotPlaces snapshots, EngineCounters& counters);
   std::optional<SequenceState> give_up_state();
-  /// Whether a model that cannot go back should keep its state here. True only once for a place.
-  bool take_snapshot_turn();
+  /// Present where a model that cannot go back should keep its state, only once for a place.
+  std::optional<PrefixCache::Worth> take_snapshot_turn();
+  /// Of its prompt, without those that came from the cache.
+  int computed_tokens() const { return prompt_done_ - timings_.cached_tokens; }
 
   /// Absent unless the job is ready for a draft. `update_task` must follow the drafting.
   std::optional<DraftWish> draft_wish(int most);
@@ -57,7 +60,7 @@ class Job : public Task {
   /// How many of the highest logits it needs from that piece, or 0 for whole rows.
   int candidates_needed(const Assignment& assignment) const;
   /// Commits the piece, and sends the events that it gives. Gives how many drafted tokens were
-  /// kept. Throws if the request cannot go on.
+  /// kept. The pages that a window has passed are still held. Throws if the request cannot go on.
   int absorb(const Assignment& assignment, const OutputRows& rows, SamplerScratch& scratch,
              EngineCounters& counters);
 
@@ -89,7 +92,7 @@ class Job : public Task {
   size_t embedding_rows_ = 0;  ///< Of the step in progress.
 
   std::optional<SequenceState> state_;
-  std::vector<int> snapshots_;
+  SnapshotPlaces snapshots_;
   int last_snapshot_ = 0;
   Draft draft_;
   std::vector<Token> step_tokens_;

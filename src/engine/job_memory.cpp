@@ -1,5 +1,7 @@
 #include "engine/job_memory.h"
 
+#include <algorithm>
+
 #include "engine/saved/fingerprint.h"
 
 namespace myna {
@@ -13,20 +15,42 @@ int cache_entries(Runner& runner, size_t cache_bytes) {
   return runner.store().forgets() ? runner.snapshots() : most_cache_entries;
 }
 
+/// A recurrent snapshot ends a step. On a CPU that costs little, as a step of a page of tokens is
+/// bound by arithmetic. A GPU reads a full step in little more time than it takes for such a one,
+/// and a large model's experts may have to be fetched for each.
+int choose_snapshot_spacing(const Model& model, const StateLayout& layout,
+                            const EngineOptions& options) {
+  if (options.snapshot_spacing > 0) return std::max(options.snapshot_spacing, page_tokens);
+  size_t most_weights = size_t{16} << 30;
+  if (options.memory_limit > 0) most_weights = std::min(most_weights, options.memory_limit);
+  const bool is_cheap = layout.device.starts_with("cpu") && layout.split.empty() &&
+                        weight_totals(model.program).bytes <= most_weights;
+  return is_cheap ? page_tokens : std::max(options.batch_tokens, page_tokens);
+}
+
 }  // namespace
 
-JobMemory::JobMemory(const LoadedModel& loaded, Runner& runner, const Device& device,
-                     const EngineOptions& options, EngineCounters& counters)
+JobMemory::JobMemory(const LoadedModel& loaded, Runner& runner, const EngineOptions& options,
+                     EngineCounters& counters)
     : runner_(runner),
-      tokenizer_(loaded.tokenizer.get()),
+      loaded_(loaded),
+      snapshot_spacing_(choose_snapshot_spacing(loaded.model, runner.layout(), options)),
       cache_bytes_(options.prefix_cache_bytes),
       counters_(counters),
       cache_(cache_entries(runner, cache_bytes_)) {
   if (options.cache_folder.empty()) return;
-  saved_.emplace(
-      CacheFolder(options.cache_folder, options.cache_folder_bytes),
-      state_fingerprint(loaded, runner.limits(), runner.layout().device, runner.layout().split),
-      runner.store(), cache_);
+  saved_.emplace(CacheFolder(options.cache_folder, options.cache_folder_bytes), fingerprint(),
+                 runner.store(), cache_);
+}
+
+std::string JobMemory::fingerprint() const {
+  const StateLayout& layout = runner_.layout();
+  return state_fingerprint(loaded_, runner_.limits(), layout.device, layout.split);
+}
+
+SavedCache JobMemory::open_folder(const std::filesystem::path& folder) {
+  require(cache_.is_enabled(), "the prefix cache is turned off (--cache-ram, --ctx-checkpoints)");
+  return {CacheFolder(folder, UINT64_MAX), fingerprint(), runner_.store(), cache_};
 }
 
 void JobMemory::clear_cache() {
@@ -43,11 +67,15 @@ void JobMemory::claim_running(std::span<Task* const> running) {
 }
 
 void JobMemory::start(Job& job, SequenceState state) {
-  std::vector<int> snapshots;
+  SnapshotPlaces snapshots;
   if (job.uses_cache() && cache_.is_enabled() && runner_.store().forgets() &&
       !job.has_read_prompt()) {
-    snapshots = snapshot_positions(job.tokens(), state.position(),
-                                   cache_.shared_length(job.tokens()), tokenizer_);
+    snapshots = likely_partings(job.tokens(), state.position(), cache_.shared_length(job.tokens()),
+                                loaded_.tokenizer.get());
+    // Half of the passing ones, so that two conversations can take turns.
+    if (runner_.store().has_slots()) {
+      fill_gaps(snapshots, state.position(), snapshot_spacing_, cache_.max_passing() / 2);
+    }
   }
   job.resume(std::move(state), std::move(snapshots), counters_);
 }
@@ -95,17 +123,26 @@ void JobMemory::catch_up(Job& job) {
 }
 
 void JobMemory::share_progress(Job& job, bool read_prompt) {
-  if (!job.uses_cache()) return;
+  if (job.uses_cache()) keep_progress(job, read_prompt);
+  job.state()->release_passed_pages();
+}
+
+void JobMemory::keep_progress(Job& job, bool read_prompt) {
   const SequenceState& state = *job.state();
-  if (!runner_.store().forgets()) {
+  const StateStore& store = runner_.store();
+  if (!store.forgets()) {
     if (!read_prompt) return;
     // Whole pages only, so that the job need not copy the one that it is writing.
-    cache_.keep_fork(job.tokens(), state, state.position() / page_tokens * page_tokens);
-  } else if (job.take_snapshot_turn()) {
-    using Worth = PrefixCache::Worth;
-    cache_.keep_fork(job.tokens(), state, state.position(),
-                     job.has_read_prompt() ? Worth::Passing : Worth::Lasting);
+    return cache_.keep_fork(job.tokens(), state, state.position() / page_tokens * page_tokens);
   }
+  std::optional<PrefixCache::Worth> worth = job.take_snapshot_turn();
+  // A windowed state that holds the pages of its last step can go back to any token of that step.
+  // One long prompt must not push all others out of the windows' pool.
+  if (!worth && read_prompt && !store.has_slots() &&
+      job.computed_tokens() <= store.window_capacity() / 2) {
+    worth = PrefixCache::Worth::Passing;
+  }
+  if (worth) cache_.keep_fork(job.tokens(), state, state.position(), *worth);
 }
 
 void JobMemory::discard(Job& job) {

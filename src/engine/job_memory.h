@@ -10,8 +10,8 @@ namespace myna {
 /// Every task that it is given must be a `Job`.
 class JobMemory : public TaskMemory {
  public:
-  JobMemory(const LoadedModel& loaded, Runner& runner, const Device& device,
-            const EngineOptions& options, EngineCounters& counters);
+  JobMemory(const LoadedModel& loaded, Runner& runner, const EngineOptions& options,
+            EngineCounters& counters);
 
   bool admit(Task& task, std::span<Task* const> running) override;
   bool reserve(const Assignment& assignment) override;
@@ -33,13 +33,18 @@ class JobMemory : public TaskMemory {
   bool save_some(std::chrono::milliseconds patience) {
     return saved_ && saved_->save_some(patience);
   }
+  /// Connects the prefix cache to one more folder, which has no limit on its size.
+  SavedCache open_folder(const std::filesystem::path& folder);
 
  private:
+  std::string fingerprint() const;
   void start(Job& job, SequenceState state);
+  void keep_progress(Job& job, bool read_prompt);
   void claim_running(std::span<Task* const> running);
 
   Runner& runner_;
-  const Tokenizer* tokenizer_;
+  const LoadedModel& loaded_;
+  int snapshot_spacing_;
   size_t cache_bytes_;
   EngineCounters& counters_;
   PrefixCache cache_;

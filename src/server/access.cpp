@@ -51,7 +51,11 @@ bool is_same_key(std::string_view given, std::string_view key) {
 
 void check_host(const http::Request& request, const AccessRules& rules) {
   const std::string host = without_port(host_header(request));
-  if (is_loopback_name(host) || host == "0.0.0.0" || is_listed(rules.hosts, host)) return;
+  // As containers call their machine. No one can register a name under .internal.
+  const bool is_from_container =
+      host == "host.docker.internal" || host == "host.containers.internal";
+  if (is_loopback_name(host) || host == "0.0.0.0" || is_from_container) return;
+  if (is_listed(rules.hosts, host)) return;
   throw http::Refusal(
       403, fmt::format("this server does not answer to the name \"{}\" (--allow-hosts)", host));
 }

@@ -5,22 +5,9 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/shared_json.h"
+
 namespace myna::server {
-namespace {
-
-/// The library allocates to destroy a value that has children, and aborts if that fails.
-void empty_from_the_leaves(Json& value) {
-  if (!value.is_structured()) return;
-  for (Json& child : value) empty_from_the_leaves(child);
-  value.clear();
-}
-
-struct Document {
-  ~Document() { empty_from_the_leaves(root); }
-  Json root;
-};
-
-}  // namespace
 
 FieldError::FieldError(std::string field, std::string_view complaint)
     : Error(ErrorKind::InvalidInput,
@@ -29,9 +16,7 @@ FieldError::FieldError(std::string field, std::string_view complaint)
 
 Field Field::parse(std::string_view text, std::string_view origin) {
   Field root;
-  const auto document = std::make_shared<Document>();
-  document->root = parse_json(text, origin);
-  root.document_ = {document, &document->root};
+  root.document_ = share_json(parse_json(text, origin));
   return root.child(root.document_.get(), "");
 }
 

@@ -28,6 +28,8 @@ struct Job {
   int copies = 1;   ///< Replies to each prompt.
   Request request;  ///< All but the prompt and the constraint.
   LineLimits line_limits;
+  std::optional<std::string> end_of_turn;  ///< A stop string that counts as the model's own end.
+  int slot = 0;                            ///< Under which its tokens are noted, for /slots.
   std::function<std::shared_ptr<TokenConstraint>()> make_constraint;
   std::shared_ptr<const ReplyPlan> plan;  ///< Takes a chat's replies apart. Without it all is text.
 };

@@ -114,6 +114,10 @@ Job read_job(Call& call, const Field& fields,
     const int64_t tokens = keep.integer(-1);
     job.request.shift_context_after = tokens < 0 ? INT32_MAX : static_cast<int>(tokens);
   }
+  if (const Field slot = fields["id_slot"]) {
+    const int slots = call.model().engine().options().max_sequences;
+    job.slot = static_cast<int>(std::max<int64_t>(slot.integer(), 0) % slots);
+  }
   fields["ignore_eos"].read(job.request.ignore_eos);
   fields["cache_prompt"].read(job.request.cache_prompt);
   fields["n_indent"].read(job.line_limits.least_indent);
@@ -142,6 +146,11 @@ int read_top_logprobs(Call& call, const Field& field) {
   const int64_t count = field ? field.integer(0) : 0;
   field.check_limit(count, call.settings.limits.top_logprobs, "tokens", "--max-logprobs");
   return static_cast<int>(count);
+}
+
+void read_native_logprobs(Call& call, Job& job) {
+  const int top = read_top_logprobs(call, call.body["n_probs"]);
+  if (top > 0) job.request.logprobs = top;
 }
 
 Token read_token(const Field& field, const ServedModel& model) {

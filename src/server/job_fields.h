@@ -18,6 +18,8 @@ void read_stop_strings(Call& call, const Field& field, Job& job);
 /// `n`, or llama.cpp's `n_cmpl`.
 void read_copies(Call& call, Job& job);
 int read_top_logprobs(Call& call, const Field& field);
+/// llama.cpp's `n_probs`.
+void read_native_logprobs(Call& call, Job& job);
 
 Token read_token(const Field& field, const ServedModel& model);
 /// Text, or a list of ids and texts. Special tokens are added only around a first text.

@@ -103,6 +103,8 @@ void prepare_chat(Call& call, const Conversation& conversation, Job& job) {
       .reasoning_in_text = reasoning.in_content};
   job.plan = std::make_shared<ReplyPlan>(model.reply_format().plan(prompt, options));
   report_unenforced(call, conversation.tools, job.plan->unenforced());
+  job.end_of_turn = model.chat_template().end_of_turn();
+  if (job.end_of_turn) job.request.stop_strings.push_back(*job.end_of_turn);
   job.request.shown_tokens = model.reply_format().marker_tokens();
   job.make_constraint = [plan = job.plan]() -> std::shared_ptr<TokenConstraint> {
     std::optional<ReplyConstraint> constraint = plan->make_constraint();

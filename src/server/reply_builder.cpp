@@ -14,7 +14,9 @@ Part::Kind part_kind(ReplyDelta::Kind kind) {
 }  // namespace
 
 ReplyBuilder::ReplyBuilder(const Job& job, size_t index)
-    : reply_{.index = index, .prompt_index = index / job.copies}, line_limits_(job.line_limits) {
+    : reply_{.index = index, .prompt_index = index / job.copies},
+      line_limits_(job.line_limits),
+      end_of_turn_(job.end_of_turn) {
   if (job.plan) parser_ = std::make_shared<ReplyParser>(job.plan->make_parser());
 }
 
@@ -81,6 +83,10 @@ void ReplyBuilder::finish(FinishEvent event, const Listener& listener) {
   const std::vector<ReplyDelta> held = parser_ ? parser_->finish() : std::vector<ReplyDelta>();
   const Step step = add_pieces(held, nullptr);
   if (!held.empty() && listener.on_step) listener.on_step(reply_, step);
+  if (event.stop_string == end_of_turn_) {
+    event.reason = FinishReason::EndToken;
+    event.stop_string.clear();
+  }
   reply_.is_finished = true;
   reply_.finish = std::move(event);
   if (listener.on_finish) listener.on_finish(reply_);

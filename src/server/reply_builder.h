@@ -65,6 +65,7 @@ class ReplyBuilder {
   Clock::time_point started_ = Clock::now();
   std::optional<Clock::time_point> prompt_end_;
   LineLimits line_limits_;
+  std::optional<std::string> end_of_turn_;
   int indent_ = -1;  ///< Of a later line that holds nothing else so far.
 };
 

@@ -1,6 +1,7 @@
 #include "server/router.h"
 
 #include "base/log.h"
+#include "base/memory_reserve.h"
 #include "server/access.h"
 #include "server/routes/routes.h"
 #include "server/traffic.h"
@@ -9,9 +10,17 @@ namespace myna::server {
 namespace {
 
 /// Routes of the servers that this one replaces. Naming them spares a search for a typing error.
-constexpr std::string_view absent_routes[] = {"/api/push",           "/api/create",
-                                              "/api/copy",           "/api/delete",
-                                              "/api/blobs/{digest}", "/v1/audio/{task}"};
+constexpr std::string_view absent_routes[] = {"/api/push",
+                                              "/api/create",
+                                              "/api/copy",
+                                              "/api/delete",
+                                              "/api/blobs/{digest}",
+                                              "/v1/audio/{task}",
+                                              "/audio/{task}",
+                                              "/props",
+                                              "/lora-adapters",
+                                              "/models",
+                                              "/v1/chat/completions/control"};
 
 /// The status that proxies log for a client that has left.
 constexpr int client_left = 499;
@@ -91,12 +100,14 @@ void Router::dispatch(http::Exchange& exchange) {
   const http::Request& request = exchange.request();
   if (request.method == "OPTIONS") return exchange.respond({.content_type = "text/plain"});
   const Route* route = find_route(request);
-  if (route == nullptr) {
+  if (route == nullptr || !takes_method(*route, request)) {
     for (const std::string_view pattern : absent_routes) {
-      if (matches(pattern, route_path(request, services_.settings))) {
-        throw http::Refusal(501, fmt::format("this server does not support {}", pattern));
-      }
+      if (!matches(pattern, route_path(request, services_.settings))) continue;
+      throw http::Refusal(
+          501, fmt::format("this server does not support {} {}", request.method, pattern));
     }
+  }
+  if (route == nullptr) {
     fail(ErrorKind::NotFound, "there is no route {:.200}; /openapi.json lists them", request.path);
   }
   if (!takes_method(*route, request)) {
@@ -107,6 +118,7 @@ void Router::dispatch(http::Exchange& exchange) {
   if (!ready_ && (!route->is_public || route->handle == native::health)) {
     throw http::Refusal(503, "Loading model");
   }
+  if (!hold_memory_reserve()) throw std::bad_alloc();
   Call call(exchange, services_);
   route->handle(call);
 }

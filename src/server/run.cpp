@@ -114,6 +114,11 @@ void Run::read_events(size_t index, const Listener& listener) {
 }
 
 void Run::record(const Reply& reply) {
+  if (!job_.request.embeds) {
+    std::vector<Token> tokens = job_.prompts[reply.prompt_index];
+    tokens.insert(tokens.end(), reply.tokens.begin(), reply.tokens.end());
+    call_.model().slots().replace(job_.slot, std::move(tokens));
+  }
   const Timings& timings = reply.finish.timings;
   if (timings.generated_tokens > 0) {
     call_.traffic.time_reply(

@@ -9,6 +9,7 @@
 #include "base/file_watch.h"
 #include "engine/engine.h"
 #include "server/settings.h"
+#include "server/slot_notes.h"
 
 namespace myna {
 class GrammarCompiler;
@@ -40,6 +41,7 @@ class ServedModel {
   const RequestDefaults& defaults() const { return options_.defaults; }
   const std::vector<ServingOptions::Adapter>& adapters() const { return options_.adapters; }
   Engine& engine() const { return *engine_; }
+  SlotNotes& slots() const { return slots_; }
   const Model& model() const { return engine_->loaded().model; }
   const WeightTotals& weights() const { return weights_; }
   size_t file_bytes() const { return file_bytes_; }
@@ -63,6 +65,7 @@ class ServedModel {
   WeightTotals weights_;
   size_t file_bytes_;
   FileWatch files_;
+  mutable SlotNotes slots_;
   std::shared_ptr<const ReplyFormat> reply_format_;
   std::shared_ptr<const GrammarCompiler> grammars_;
   SystemMessages system_messages_ = SystemMessages::FirstOnly;

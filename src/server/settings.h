@@ -59,6 +59,7 @@ struct Settings {
   std::string path_prefix;
   bool web_page = true;
   bool slots = true;
+  std::string slot_folder;                      ///< Where clients may save slots. Empty: nowhere.
   size_t max_stored_bytes = size_t{256} << 20;  ///< Of the responses that later ones can continue.
   double keep_alive_seconds = 15;               ///< 0 or less: none are sent.
   /// A step of the engine that takes longer makes the health check fail.

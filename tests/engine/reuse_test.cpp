@@ -70,6 +70,21 @@ TEST_P(EveryCache, TwoToolChatsOfThirtyTurnsComputeLittleTwice) {
   }
 }
 
+TEST_P(EveryCache, TheFirstPromptToPartInsideAMessageComputesLittleTwice) {
+  const LoadedModel model = decoder({GetParam()});
+  const Tokens first = message(random_tokens(1100, 1));
+  WatchedDevice device;
+  for (const int shared : {70, 511, 513, 1000}) {
+    Engine engine(model, device);
+    ask(engine, scored_request(first, 1));
+    const Request request = scored_request(joined({&first[0], &first[shared]}, {'!', '?'}), 3);
+    const Reply reply = ask(engine, request);
+    const int lost = GetParam() == Kind::Attention || GetParam() == Kind::Windowed ? 0 : 63;
+    EXPECT_GE(reply.finish.timings.cached_tokens, shared - lost) << shared;
+    EXPECT_EQ(reply.scores, ask_alone(model, request).scores) << shared;
+  }
+}
+
 TEST_P(EveryCache, BranchingChatsThroughASmallCacheEqualColdRuns) {
   const LoadedModel model = decoder({GetParam()});
   WatchedDevice device;
@@ -154,6 +169,27 @@ TEST_P(EveryCache, SurvivesARestart) {
   EXPECT_GE(restarts.ask_cached(longer), 142);
   EXPECT_GE(restarts.ask_cached(longer), 342);
   EXPECT_EQ(restarts.ask_cached(joined({'!'}, longer)), 0);
+}
+
+TEST_P(EveryCache, OneConversationCanBeSavedByNameAndRestored) {
+  const LoadedModel model = decoder({GetParam()});
+  const testing::TemporaryFolder folder;
+  const Request other = scored_request(joined({'!'}, random_tokens(200, 2)), 5);
+  const Request request = scored_request(random_tokens(300, 1), 20);
+  WatchedDevice device;
+  Engine first(model, device), second(model, device);
+  first.save_prefix(joined(other.prompt, ask(first, other).tokens), folder.path());
+  const Reply reply = ask(first, request);
+  const SavedPrefix saved = first.save_prefix(joined(request.prompt, reply.tokens), folder.path());
+  EXPECT_EQ(saved.tokens.size(), 319u);
+
+  EXPECT_EQ(second.restore_prefix(folder.path()).tokens, saved.tokens);
+  const Reply again = ask(second, request);
+  EXPECT_GE(again.finish.timings.cached_tokens, 292);
+  EXPECT_EQ(again.scores, reply.scores);
+  EXPECT_EQ(ask(second, other).finish.timings.cached_tokens, 0) << "it was replaced";
+  Engine stranger(decoder({GetParam(), 2}), device);
+  EXPECT_ERROR(stranger.restore_prefix(folder.path()), "no whole state of this model");
 }
 
 TEST(SavedCache, AnyDamagedOrMissingFileLeavesTheReplyRight) {

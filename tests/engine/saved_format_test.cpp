@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "base/file.h"
+#include "checkpoint/digest.h"
 #include "engine/saved/cache_folder.h"
-#include "engine/saved/digest.h"
 #include "support/files.h"
 #include "toys.h"
 

@@ -1,11 +1,12 @@
 #include "engine/runner.h"
-#include "engine/state/prefix_cache.h"
+#include "engine/state/snapshot_places.h"
 #include "toys.h"
 
 namespace myna::toys {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::Key;
 
 /// A runner with room for 1,024 tokens.
 struct Bench {
@@ -161,15 +162,25 @@ TEST(PrefixCache, SnapshotsOfALongReplyDoNotPushOutTheRest) {
     bench.feed(state, {&token, 1});
     cache.keep_fork(reply, state, state.position(), PrefixCache::Worth::Passing);
   }
-  EXPECT_EQ(cache.entries().size(), 3u);
+  EXPECT_EQ(cache.entries().size(), 5u);
   EXPECT_TRUE(cache.resume(prompt));
 }
 
 TEST(PrefixCache, SnapshotsLieWherePromptsAreLikelyToPart) {
   Tokens prompt = random_tokens(5000, 1);
   prompt[500] = prompt[510] = prompt[4700] = end_token;
-  EXPECT_THAT(snapshot_positions(prompt, 0, 2000, byte_tokenizer().get()),
-              ElementsAre(500, 2000, 4096, 4700, 4992));
+  EXPECT_THAT(likely_partings(prompt, 0, 2000, byte_tokenizer().get()),
+              ElementsAre(Key(500), Key(2000), Key(4096), Key(4700), Key(4992)));
+}
+
+TEST(PrefixCache, GapsBetweenSnapshotsWidenOnlyWhereTooManyWouldBeNeeded) {
+  const SnapshotPlaces lasting = {{100, PrefixCache::Worth::Lasting},
+                                  {330, PrefixCache::Worth::Lasting}};
+  SnapshotPlaces close = lasting, wide = lasting;
+  fill_gaps(close, 10, 64, 5);
+  EXPECT_THAT(close, ElementsAre(Key(74), Key(100), Key(164), Key(228), Key(292), Key(330)));
+  fill_gaps(wide, 10, 64, 4);
+  EXPECT_THAT(wide, ElementsAre(Key(100), Key(228), Key(330)));
 }
 
 }  // namespace

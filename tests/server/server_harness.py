@@ -13,7 +13,13 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE = 60  # Seconds; only a failing test waits this long.
+
+def scaled(usual, full):
+    """The size of a scenario: the full one when bench/reliability.sh runs it."""
+    return full if os.environ.get("MYNA_FULL_LENGTH") else usual
+
+
+PATIENCE = scaled(60, 900)  # Seconds; only a failing test waits this long.
 FOREVER = {"prompt": "z", "temperature": 0}  # The scripted model never ends this.
 TIDE_SCHEMA = {
     "type": "object",
@@ -23,11 +29,6 @@ TIDE_SCHEMA = {
 }
 TIDE_TOOL = {"type": "function", "function": {"name": "tide", "parameters": TIDE_SCHEMA}}
 TIDE_CALLS = [{"port": "Oban", "days": 2}, {"port": "Wick", "days": 3}]
-
-
-def scaled(usual, full):
-    """The size of a scenario: the full one when bench/reliability.sh runs it."""
-    return full if os.environ.get("MYNA_FULL_LENGTH") else usual
 
 
 def user(text):
@@ -140,6 +141,14 @@ class Server:
     def resident_bytes(self):
         pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def processor_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
 
     def probe(self, **fields):
         """The tokens of a fixed request, and the bits of their scores."""

@@ -97,3 +97,8 @@ def test_overflow_has_the_wording_that_triggers_compaction(scripted):
         anthropic.BadRequestError, match=r"prompt is too long: \d+ tokens > 4095 max"
     ):
         both_ways(scripted, user("a" * 5000))
+
+
+def test_the_client_can_list_the_models(scripted):
+    [model] = client(scripted).models.list()
+    assert (model.id, model.display_name, model.type) == ("scripted", "scripted", "model")

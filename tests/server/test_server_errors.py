@@ -74,6 +74,9 @@ def test_each_api_has_its_own_shape(scripted):
     assert scripted.json("/v1/nothing", status=404)["error"]["type"] == "not_found_error"
     assert "/api/nothing" in scripted.json("/api/nothing", status=404)["error"]
     assert scripted.json("/v1/audio/speech", {}, 501)["error"]["type"] == "not_supported_error"
+    assert "POST /lora-adapters" in scripted.json("/lora-adapters", [], 501)["error"]["message"]
+    scores = {"input": "hi", "include": ["message.output_text.logprobs"]}
+    assert scripted.json("/v1/responses", scores, 400)["error"]["param"] == "include[0]"
     response = scripted.send(CHAT)
     assert (response.status, response.headers["Allow"]) == (405, "POST")
 

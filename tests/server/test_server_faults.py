@@ -1,22 +1,24 @@
 """Faults under a running server: bad numbers, no memory, changed files, and an unread log."""
 
 import contextlib
+import functools
 import http.client
 import json
-import mmap
 import os
 import re
+import resource
 import shutil
-import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from injection import Injector
 from server_harness import (
     FOREVER,
     PATIENCE,
+    TIDE_TOOL,
     encode_request,
     parse_events,
     read_response,
@@ -49,35 +51,15 @@ def test_logits_that_are_not_finite_end_only_their_streams(start, tmp_path):
         assert cut["choices"][0]["message"]["content"].startswith("one t")
 
 
-class Allocations:
-    """Controls failing_new.cc in a server that is started with `variables`."""
-
-    def __init__(self, folder):
-        source = Path(__file__).with_name("failing_new.cc")
-        subprocess.run(["c++", "-shared", "-fPIC", source, "-o", folder / "new.so"], check=True)
-        self.variables = {"LD_PRELOAD": str(folder / "new.so"), "COUNTDOWN": str(folder / "count")}
-        with open(folder / "count", "w+b") as file:
-            file.truncate(16)
-            self.control = mmap.mmap(file.fileno(), 16)
-
-    def fail_each_in_turn(self, act, least_size, tries):
-        """Gives the outcomes. The failures are spread over all that one `act` allocates."""
-        self.control[:] = struct.pack("qq", 0, least_size)
-        act()
-        count = -struct.unpack("qq", self.control)[0]
-        for nth in range(1, count, max(count // tries, 1)):
-            self.control[:8] = struct.pack("q", nth)
-            outcome = None
-            # The one failure may come before there is a request to answer.
-            with contextlib.suppress(ConnectionError, http.client.HTTPException):
-                outcome = act()
-            self.control[:8] = bytes(8)
-            yield outcome
-
-
 @pytest.fixture(scope="module")
 def allocations(tmp_path_factory):
-    return Allocations(tmp_path_factory.mktemp("allocations"))
+    return Injector("failing_new.cc", tmp_path_factory.mktemp("allocations"))
+
+
+def unless_dropped(act):
+    """The one failure may come before there is a request to answer."""
+    with contextlib.suppress(ConnectionError, http.client.HTTPException):
+        return act()
 
 
 def test_a_large_allocation_that_fails_fails_only_its_request(start, allocations):
@@ -85,24 +67,55 @@ def test_a_large_allocation_that_fails_fails_only_its_request(start, allocations
     body = {"messages": [system, *user("say count")], "temperature": 0}
     with start(variables=allocations.variables).staying_healthy() as server:
         server.json(CHAT, body)
-        outcomes = allocations.fail_each_in_turn(lambda: server.send(CHAT, body), 4096, 100)
-        responses = list(filter(None, outcomes))
+        ask = functools.partial(unless_dropped, lambda: server.send(CHAT, body))
+        responses = list(filter(None, allocations.each_in_turn(ask, (4096, False), 100)))
     for response in responses:
         assert ("one two three four" if response.status == 200 else "memory") in response.text
     assert any(response.status == 503 for response in responses)
 
 
+def reload(server):
+    server.send("/models/unload", {})
+    return server.send("/models/load", {})
+
+
 def test_a_large_allocation_that_fails_fails_only_its_load(start, allocations):
-    server = start("-c", 256, model="dense", variables=allocations.variables)
-
-    def reload():
-        server.send("/models/unload", {})
-        return server.send("/models/load", {})
-
-    with server.staying_healthy():
-        responses = list(filter(None, allocations.fail_each_in_turn(reload, 20_000, scaled(6, 99))))
+    with start(
+        "-c", 256, model="dense", variables=allocations.variables
+    ).staying_healthy() as server:
+        load = functools.partial(unless_dropped, lambda: reload(server))
+        responses = list(
+            filter(None, allocations.each_in_turn(load, (4096, False), scaled(8, 500)))
+        )
         assert all(r.status == 200 or re.search("memory|bad_alloc", r.text) for r in responses)
         assert any(response.status != 200 for response in responses)
+
+
+def test_an_allocation_of_any_size_that_fails_is_met_from_the_reserve(start, allocations):
+    body = {"messages": user("say calls"), "tools": [TIDE_TOOL], "temperature": 0}
+    with start("-c", 1024, variables=allocations.variables).staying_healthy() as server:
+        for act, tries in [
+            (lambda: server.send(CHAT, body), scaled(20, 1000)),
+            (lambda: reload(server), scaled(4, 100)),
+        ]:
+            assert {r.status for r in allocations.each_in_turn(act, (0, True), tries)} == {200}
+
+
+def test_requests_beyond_a_real_limit_on_memory_are_refused(start):
+    body = {"messages": user("hi") * 60_000}
+    with start("-c", 256).staying_healthy() as server:
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        used = int(re.search(r"VmData:\s*(\d+)", status)[1]) << 10
+        before = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
+        refusals = 0
+        for room in scaled([4], range(0, 24, 2)):
+            limits = (used + (room << 20), before[1])
+            resource.prlimit(server.process.pid, resource.RLIMIT_DATA, limits)
+            response = unless_dropped(lambda: server.send(CHAT, body))
+            refusals += response is not None and response.status == 503
+            resource.prlimit(server.process.pid, resource.RLIMIT_DATA, before)
+            server.json("/health")
+        assert refusals > 0
 
 
 @pytest.fixture

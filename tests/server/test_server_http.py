@@ -145,6 +145,7 @@ def test_host_and_origin_headers_are_checked(start):
         ("Host", "localhost:1", 200),
         ("Host", "[::1]:1", 200),
         ("Host", "Box.test", 200),
+        ("Host", "host.docker.internal:1", 200),
         ("Host", "other.test", 403),
         ("Host", "127.0.0.1.other.test", 403),
         ("Origin", "http://localhost:3000", 200),

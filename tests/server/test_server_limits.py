@@ -1,10 +1,7 @@
 """The default limits, at their real sizes. They take gigabytes and minutes in all."""
 
-import json
-import time
-
 import pytest
-from server_harness import TIDE_TOOL, user
+from server_harness import PATIENCE, TIDE_TOOL, user
 
 pytestmark = pytest.mark.slow
 CHAT = "/v1/chat/completions"
@@ -28,11 +25,11 @@ def deep_schema(levels):
 # The flag, its default, ten times what real clients send, and the fields that have this much.
 LIMITS = [
     ("--max-messages", 200_000, 30_000, lambda n: {"messages": user("hi") * n}),
-    ("--max-tools", 4096, 4000, lambda n: {"tools": tools(n)}),
+    ("--max-tools", 4096, 5800, lambda n: {"tools": tools(n)}),
     ("--max-tool-name-bytes", 1024, 760, lambda n: {"tools": tools(1, "t" * (n - 1))}),
     ("--max-stop-strings", 1024, 140, lambda n: {"stop": [f"s{i}" for i in range(n)]}),
     ("--max-stop-bytes", 4096, 400, lambda n: {"stop": "s" * n}),
-    ("--max-choices", 1024, 1000, lambda n: {"n": n}),
+    ("--max-choices", 1024, 2560, lambda n: {"n": n}),
     ("--max-logprobs", 1024, 200, lambda n: {"logprobs": True, "top_logprobs": n}),
     ("--max-schema-properties", 50_000, 1440, lambda n: {"json_schema": properties(n)}),
     (
@@ -45,32 +42,54 @@ LIMITS = [
 ]
 
 
+each_limit = pytest.mark.parametrize(
+    "flag, limit, large, fields", LIMITS, ids=[row[0] for row in LIMITS]
+)
+# It writes little, so that every request fits the context.
+TEMPLATE = (
+    "{{ messages | length }} {{ (tools or [])[:1] | tojson }}{% for m in messages[-9:] %}"
+    "{{ m.content }}{% for c in m.tool_calls %}"
+    "<tool_call>\n{{ c.function | tojson }}\n</tool_call>{% endfor %}{% endfor %}"
+)
+FLAGS = ["--chat-template", TEMPLATE, "--template-timeout", PATIENCE, "--grammar-timeout", PATIENCE]
+
+
 @pytest.fixture
 def server(start):
-    """Its template writes little, so that every request fits the context."""
-    template = (
-        "{{ messages | length }} {{ (tools or [])[:1] | tojson }}{% for m in messages[-9:] %}"
-        "{{ m.content }}{% for c in m.tool_calls %}"
-        "<tool_call>\n{{ c.function | tojson }}\n</tool_call>{% endfor %}{% endfor %}"
-    )
-    with start("--chat-template", template).staying_healthy() as server:
+    with start(*FLAGS).staying_healthy() as server:
         yield server
 
 
 def timed(server, fields):
-    body = json.dumps({"messages": user("hi"), "max_tokens": 1} | fields).encode()
-    started = time.monotonic()
-    response = server.send(CHAT, body)
-    return response, round(time.monotonic() - started, 3)
+    """The response, and the processor time that the server took for it."""
+    before = server.processor_seconds()
+    response = server.send(CHAT, {"messages": user("hi"), "max_tokens": 1} | fields)
+    return response, round(server.processor_seconds() - before, 2)
 
 
-@pytest.mark.parametrize("flag, limit, large, fields", LIMITS, ids=[row[0] for row in LIMITS])
+@each_limit
 def test_each_count_is_accepted_up_to_its_default_limit(server, flag, limit, large, fields):
-    for count in [large // 10, large, limit, limit + 1, 10 * limit]:
+    for count in [limit, limit + 1, 10 * limit]:
         response, seconds = timed(server, fields(count))
-        print(flag, count, response.status, seconds, "s", server.resident_bytes() >> 20, "MiB")
+        print(flag, count, response.status, seconds, "s", server.peak_bytes() >> 20, "MiB")
         assert response.status == (200 if count <= limit else 400), response.text
         assert count <= limit or (flag in response.text and str(limit) in response.text)
+
+
+@each_limit
+def test_ten_times_real_use_costs_at_most_fifteen_times_as_much(start, flag, limit, large, fields):
+    server = start(*FLAGS, flag, max(limit, large))
+    idle = server.peak_bytes()
+    costs = []
+    for count in [large // 10, large]:
+        response, seconds = timed(server, fields(count))
+        assert response.status == 200, response.text
+        costs.append((seconds, server.peak_bytes() - idle))
+    print(flag, large, costs)
+    (seconds, memory), (more_seconds, more_memory) = costs
+    # Less than these is too little to measure.
+    assert more_seconds <= 15 * max(seconds, 0.05)
+    assert more_memory <= 15 * max(memory, 2**20)
 
 
 def test_a_body_and_its_nesting_are_accepted_up_to_their_default_limits(server):

@@ -45,11 +45,19 @@ def test_requests_in_a_crowd_equal_their_solo_runs(each_kind):
     each_kind.wait_until_idle()
 
 
+def test_identical_greedy_requests_at_once_equal_the_solo_run(each_kind):
+    prompt = random_tokens(99, 150)
+    solo = each_kind.probe(prompt=prompt, cache_prompt=False)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: each_kind.probe(prompt=prompt), range(8))) == [solo] * 8
+
+
 @pytest.mark.parametrize("model", ["dense", "windowed", "recurrent"])
 def test_interleaved_tool_conversations_reuse_their_prefixes(start, model):
-    """The reasoning of earlier turns is dropped, so each prompt forks from the last."""
+    """The reasoning of earlier turns is dropped, so each prompt forks from the last. The two
+    conversations part in the middle of their first message."""
     server = start("-c", 16384, "--temp", 0, model=model)
-    conversations = [user("first"), user("second")]
+    conversations = [user("alike " * 40 + name + " later" * 20) for name in ["first", "second"]]
     seen = []
     for turn in range(2 * scaled(6, 30)):
         messages = conversations[turn % 2]
@@ -95,6 +103,27 @@ def test_a_cache_folder_survives_a_restart_and_a_slot_can_be_erased(start, tmp_p
     replies.append(server.json("/completion", body))
     assert [reply["timings"]["cache_n"] > 500 for reply in replies] == [False, True, False]
     assert len({str(reply["completion_probabilities"]) for reply in replies}) == 1
+
+
+def test_a_slot_can_be_saved_and_is_really_reused_after_a_restart(start, tmp_path):
+    body = {"prompt": random_tokens(1, 300), "temperature": 0, "n_predict": 4, "n_probs": 1}
+    flags = ["--slot-save-path", tmp_path / "slots"]
+    server = start(*flags, model="recurrent")
+    cold = server.json("/completion", body | {"id_slot": 2})
+    server.json("/completion", {"prompt": "another", "n_predict": 1})
+    saved = server.json(f"/slots/{cold['id_slot']}?action=save", {"filename": "chat.bin"})
+    assert saved["n_saved"] == cold["tokens_cached"] and saved["n_written"] > 0
+    assert server.json("/slots/2?action=erase", b"")["n_erased"] >= 300
+    for name in ["../chat.bin", "..", ""]:
+        assert "filename" in server.send("/slots/0?action=save", {"filename": name}).text
+
+    server = start(*flags, model="recurrent")
+    server.json("/slots/0?action=restore", {"filename": "absent"}, 400)
+    restored = server.json("/slots/0?action=restore", {"filename": "chat.bin"})
+    warm = server.json("/completion", body)
+    assert restored["n_restored"] == saved["n_saved"] and server.metric("prompt_tokens_total") <= 8
+    assert warm["completion_probabilities"] == cold["completion_probabilities"]
+    assert os.listdir(tmp_path / "slots") == ["chat.bin"]
 
 
 @pytest.mark.parametrize("model", ["dense", "recurrent"])
@@ -191,6 +220,25 @@ def test_a_reader_that_lags_gives_up_its_place_and_loses_nothing(start):
         assert server.json("/completion", {"prompt": "<cue:count>", "temperature": 0})["content"]
         assert server.metric("requests_finished_total") == 1
         assert read_response(lagging).text.count('"content":"zz"') == 500
+
+
+def test_slow_and_stalled_readers_take_no_place_and_no_step_from_others(start):
+    count = scaled(2, 8)
+    body = FOREVER | {"stream": True, "n_probs": 300}
+    server = start("-np", count, "--max-unsent-bytes", 4096)
+    with server.staying_healthy(), contextlib.ExitStack() as stack:
+        request = encode_request("/completion", body)
+        lagging = [stack.enter_context(server.connect(request)) for _ in range(2 * count)]
+
+        def others_run_alone():
+            before = server.metric("tokens_predicted_total")
+            assert all(connection.recv(10) for connection in lagging[:count])
+            with ThreadPoolExecutor(count) as pool:
+                replies = list(pool.map(lambda seed: sample(server, [1], seed), range(count)))
+            return server.metric("tokens_predicted_total") == before + sum(map(len, replies))
+
+        wait_until(others_run_alone)
+        assert server.metric("requests_deferred") == 2 * count
 
 
 def test_a_reader_that_never_reads_is_dropped(start):

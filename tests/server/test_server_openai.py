@@ -169,3 +169,8 @@ def test_guidellms_request_gets_its_exact_length_and_running_usage(scripted):
         c["usage"]["completion_tokens"] for c in scripted.events("/v1/chat/completions", body)
     ]
     assert counts == sorted(counts) and (counts[0], counts[-1]) == (0, 9)
+
+
+def test_llama_servers_n_probs_asks_for_scores(scripted):
+    reply = chat(scripted, user("say count"), extra_body={"n_probs": 3})
+    assert len(reply.choices[0].logprobs.content[0].top_logprobs) == 3

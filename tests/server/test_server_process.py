@@ -67,9 +67,25 @@ def test_it_stands_in_for_llama_server(start, myna, models, tmp_path):
     assert re.findall(r"(\S+) has no effect", server.log) == ["-fa"]
 
 
+def test_llama_servers_variables_change_the_model(start):
+    variables = {
+        "EMBEDDINGS": "1",
+        "POOLING": "cls",
+        "ROPE_FREQ_BASE": "9",
+        "NO_ENDPOINT_SLOTS": "1",
+    }
+    server = start(model="dense", variables={f"LLAMA_ARG_{k}": v for k, v in variables.items()})
+    first, second = server.json("/v1/embeddings", {"input": ["a", "b"]})["data"]
+    assert first["embedding"] == second["embedding"], "both begin with the same token"
+    assert server.json("/api/show", {})["model_info"]["llama.rope.freq_base"] == 9
+    assert server.send("/slots").status == 501
+
+
 def test_flags_set_what_a_request_leaves_out(start):
     flags = ["--grammar", 'root ::= "ab"+', "-n", 5, "-l", "97+50", "--no-slots", "--no-webui"]
-    server = start(*flags, "--temp", 0, "--context-shift", "-c", 64)
+    server = start(*flags, "--temp", 0, "--context-shift", "-c", 64, "--sampler-seq", "tky")
+    settings = server.json("/props")["default_generation_settings"]["params"]
+    assert settings["samplers"] == ["temperature", "top_k", "typ_p"]
     assert server.json("/completion", {"prompt": "z"})["content"] == "ababa"
     assert server.json("/completion", {"prompt": "z", "regex": "c"})["content"] == "c"
     shifted = server.json("/completion", {"prompt": "z", "n_predict": 99})

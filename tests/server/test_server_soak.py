@@ -1,14 +1,14 @@
 """Every API at once, with clients that leave, for seconds here and minutes at full length."""
 
+import functools
 import itertools
-import json
 import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from server_harness import TIDE_SCHEMA, TIDE_TOOL, encode_request, scaled, user
+from server_harness import PATIENCE, TIDE_SCHEMA, TIDE_TOOL, encode_request, scaled, user
 
 CLIENTS = scaled(16, 64)
 # What a reply says, and not when, how fast or under which random id.
@@ -45,12 +45,24 @@ def answer(server, number):
 
 
 @pytest.fixture
-def server(start, models, tmp_path):
+def start_warm(start, models, tmp_path):
     (tmp_path / "models.ini").write_text(f"[vectors]\nmodel = {models}/dense\nembeddings = true\n")
     flags = ["--models-dir", models, "--models-preset", tmp_path / "models.ini", "-c", 4096]
-    server = start(*flags, "-cram", 1, "--max-stored-bytes", 50_000, model=None)
-    for number in range(7):
-        answer(server, number)
+    for timeout in ["--read-timeout", "--template-timeout", "--grammar-timeout"]:
+        flags += [timeout, PATIENCE]
+
+    def start_server():
+        server = start(*flags, "-cram", 1, "--max-stored-bytes", 50_000, model=None)
+        for number in range(7):
+            answer(server, number)
+        return server
+
+    return start_server
+
+
+@pytest.fixture
+def server(start_warm):
+    server = start_warm()
     held = server.descriptors_and_threads()
     yield server
     server.wait_until_idle(held)
@@ -66,36 +78,48 @@ def test_each_reply_in_a_crowd_equals_its_solo_run(server):
                 break
 
 
-def test_memory_and_latency_stay_level(server):
+def visit(server, number):
+    if number % 5 == 0:
+        path, body = request_number(number)
+        server.connect(encode_request(path, body | {"stream": True})).close()
+    answer(server, number)
+
+
+def slowdown(old, young, numbers):
+    """The two take turns at the same requests, so that the machine's other work cancels out."""
+    ratios = []
+    for number in numbers:
+        seconds = {}
+        for server in [old, young] if number % 4 < 2 else [young, old]:
+            started = time.monotonic()
+            answer(server, number)
+            seconds[server] = time.monotonic() - started
+        ratios.append(seconds[old] / seconds[young])
+    return statistics.median(ratios)
+
+
+def test_memory_and_latency_stay_level(server, start_warm):
     numbers = itertools.count(7)
 
-    def visit(_):
-        number = next(numbers)
-        if number % 5 == 0:
-            path, body = request_number(number)
-            server.connect(encode_request(path, body | {"stream": True})).close()
-        started = time.monotonic()
-        answer(server, number)
-        return time.monotonic() - started
+    def crowd(target):
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            some = list(itertools.islice(numbers, scaled(42, 700)))
+            list(pool.map(functools.partial(visit, target), some))
 
-    sizes, latencies = [], []
+    sizes = []
     end = time.monotonic() + scaled(0, 1800)
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        while len(sizes) < 8 or time.monotonic() < end:
-            latencies.append(statistics.median(pool.map(visit, range(scaled(42, 700)))))
-            sizes.append(server.resident_bytes())
+    while len(sizes) < 8 or time.monotonic() < end:
+        crowd(server)
+        sizes.append(server.resident_bytes())
+    # From the second quarter, when the caches are full, to the last.
+    quarter = len(sizes) // 4
+    growth = statistics.median(sizes[-quarter:]) / statistics.median(sizes[quarter : 2 * quarter])
+    print("requests:", next(numbers), "growth of memory:", growth, "from", sizes[quarter])
+    assert growth < scaled(1.25, 1.02)
 
-    def growth(values):
-        """From the second quarter, when the caches are full, to the last."""
-        quarter = len(values) // 4
-        return statistics.median(values[-quarter:]) / statistics.median(
-            values[quarter : 2 * quarter]
-        )
-
-    print(
-        json.dumps(
-            {"requests": next(numbers), "memory": growth(sizes), "latency": growth(latencies)}
-        )
-    )
-    assert growth(sizes) < scaled(1.25, 1.02)
-    assert growth(latencies) < scaled(float("inf"), 1.1)
+    if scaled(False, True):
+        young = start_warm()
+        crowd(young)
+        ratio = slowdown(server, young, itertools.islice(numbers, 700))
+        print("latency against a young server:", ratio)
+        assert ratio < 1.1

@@ -1,9 +1,5 @@
 #include "checkpoint/hub/blob_hash.h"
 
-#include <openssl/evp.h>
-
-#include <array>
-
 #include "base/error.h"
 
 namespace myna::hub {
@@ -19,27 +15,10 @@ bool is_hash(std::string_view text) {
          text.find_first_not_of("0123456789abcdef") == text.npos;
 }
 
-BlobHash::BlobHash(std::string expected, uint64_t size)
-    : expected_(std::move(expected)), context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const bool is_git = expected_.size() == git_hash_digits;
-  if (!context_ ||
-      !EVP_DigestInit_ex(context_.get(), is_git ? EVP_sha1() : EVP_sha256(), nullptr)) {
-    fail(ErrorKind::System, "OpenSSL cannot compute hashes");
-  }
-  if (is_git) add(fmt::format("blob {}{}", size, '\0'));
-}
-
-void BlobHash::add(std::string_view bytes) {
-  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
-}
-
-bool BlobHash::matches() {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_DigestFinal_ex(context_.get(), digest.data(), &size);
-  std::string digits;
-  for (unsigned i = 0; i < size; ++i) digits += fmt::format("{:02x}", digest[i]);
-  return digits == expected_;
+Digest begin_blob_hash(std::string_view expected, uint64_t size) {
+  if (expected.size() != git_hash_digits) return Digest();
+  const std::string header = fmt::format("blob {}{}", size, '\0');
+  return Digest(Digest::Kind::Sha1).add_bytes(std::as_bytes(std::span(header)));
 }
 
 }  // namespace myna::hub

@@ -22,7 +22,7 @@ class PartialBlob {
   PendingFile file_;
   std::string expected_hash_;
   uint64_t whole_size_;
-  BlobHash hash_;
+  Digest hash_;
 };
 
 }  // namespace myna::hub

@@ -78,8 +78,8 @@ Request Conversation::chat_request(const std::string& text) {
   if (auto constraint = plan.make_constraint()) {
     request.constraint = constraint_from(std::move(*constraint));
   }
-  // A base model would go on to write the person's next turn.
-  if (engine_.loaded().chat_template->is_fallback()) request.stop_strings.emplace_back("\nUser:");
+  if (auto end = engine_.loaded().chat_template->end_of_turn())
+    request.stop_strings.push_back(*end);
   return request;
 }
 

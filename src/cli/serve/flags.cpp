@@ -65,7 +65,10 @@ void declare_network(CommandLine& line, server::ServerOptions& options) {
       .env("LLAMA_ARG_NO_WEBUI");
   line.option("--slots [on|off]", options.settings.slots, "Serve /slots (default: on)")
       .env("LLAMA_ARG_ENDPOINT_SLOTS");
-  line.flag("--no-slots", options.settings.slots, "Do not serve it", false);
+  line.flag("--no-slots", options.settings.slots, "Do not serve it", false)
+      .env("LLAMA_ARG_NO_ENDPOINT_SLOTS");
+  line.option("--slot-save-path DIR", options.settings.slot_folder,
+              "Where clients may save slots, and restore them from");
 }
 
 void declare_chat(CommandLine& line, server::RequestDefaults& defaults) {
@@ -96,7 +99,8 @@ void declare_chat(CommandLine& line, server::RequestDefaults& defaults) {
   line.option("--prefill-assistant [on|off]", defaults.continues_assistant,
               "Continue a last message of the assistant's (default: on)")
       .env("LLAMA_ARG_PREFILL_ASSISTANT");
-  line.flag("--no-prefill-assistant", defaults.continues_assistant, "Answer it instead", false);
+  line.flag("--no-prefill-assistant", defaults.continues_assistant, "Answer it instead", false)
+      .env("LLAMA_ARG_NO_PREFILL_ASSISTANT");
 }
 
 void declare_replies(CommandLine& line, server::RequestDefaults& defaults) {
@@ -121,7 +125,8 @@ void declare_replies(CommandLine& line, server::RequestDefaults& defaults) {
   line.flag("-sp, --special", request.show_special_tokens, "Show special tokens");
   line.option("--cache-prompt [on|off]", request.cache_prompt, "Use the prefix cache (default: on)")
       .env("LLAMA_ARG_CACHE_PROMPT");
-  line.flag("--no-cache-prompt", request.cache_prompt, "Do not use it", false);
+  line.flag("--no-cache-prompt", request.cache_prompt, "Do not use it", false)
+      .env("LLAMA_ARG_NO_CACHE_PROMPT");
   line.option("--embd-normalize N", defaults.embedding_norm,
               "The norm of embeddings; -1 for none (default: 2)");
 }

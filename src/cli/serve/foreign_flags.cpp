@@ -11,7 +11,8 @@ namespace {
 /// They ask for what is always so.
 constexpr std::string_view satisfied_flags[] = {
     "--jinja", "--metrics", "--no-context-shift", "--no-mmproj, --no-mmproj-auto", "--mmap",
-    "--cont-batching, -cb", "--kv-unified, -kvu", "--models-autoload", "--log-timestamps"};
+    "--cont-batching, -cb", "--kv-unified, -kvu", "--models-autoload", "--log-timestamps",
+    "--no-skip-chat-parsing", "--no-agent, -no-ag", "--no-ui-mcp-proxy, --no-webui-mcp-proxy"};
 
 /// They tune speed, memory or logs. A last word X stands for a value.
 constexpr std::string_view tuning_flags[] = {
@@ -21,9 +22,16 @@ constexpr std::string_view tuning_flags[] = {
     "--cpu-mask, -C X", "--cpu-range, -Cr X", "--cpu-strict X", "--cpu-mask-batch, -Cb X",
     "--cpu-range-batch, -Crb X", "--cpu-strict-batch X", "--prio-batch X", "--poll-batch X",
     "--threads-http X", "--no-cont-batching, -nocb", "--no-kv-unified, -no-kvu",
-    "--backend-sampling, -bs", "--swa-checkpoints X", "--checkpoint-min-step, -cms X",
+    "--backend-sampling, -bs", "--reuse-port", "--mmproj-auto", "--mtmd-batch-max-tokens X",
+    "--lookup-cache-static, -lcs X", "--lookup-cache-dynamic, -lcd X", "--adaptive-decay X",
+    "--spec-draft-cpu-mask, --cpu-mask-draft, -Cd X", "--spec-draft-prio, --prio-draft X",
+    "--spec-draft-cpu-range, --cpu-range-draft, -Crd X", "--spec-draft-poll, --poll-draft X",
+    "--spec-draft-cpu-strict, --cpu-strict-draft X", "--spec-draft-ncmoe X", "--media-path X",
+    "--spec-draft-cpu-mask-batch, --cpu-mask-batch-draft, -Cbd X",
+    "--spec-draft-cpu-strict-batch, --cpu-strict-batch-draft X",
+    "--spec-draft-prio-batch, --prio-batch-draft X", "--spec-draft-poll-batch, --poll-batch-draft X",
     "--cache-idle-slots", "--no-cache-idle-slots", "--slot-prompt-similarity, -sps X",
-    "--slot-save-path X", "--no-models-autoload", "--props", "--tags X", "--no-jinja",
+    "--no-models-autoload", "--props", "--tags X", "--no-jinja",
     "--mmproj-offload", "--no-mmproj-offload", "--image-min-tokens X", "--image-max-tokens X",
     "--gpu-layers-draft, --n-gpu-layers-draft, --spec-draft-ngl, -ngld X",
     "--device-draft, --spec-draft-device, -devd X", "--threads-draft, --spec-draft-threads, -td X",
@@ -47,7 +55,12 @@ constexpr std::pair<std::string_view, const char*> refused_flags[] = {
     {"--yarn-beta-slow X", "LLAMA_ARG_YARN_BETA_SLOW"},
     {"--yarn-beta-fast X", "LLAMA_ARG_YARN_BETA_FAST"},
     {"--control-vector X", ""}, {"--control-vector-scaled X", ""}, {"--spm-infill", ""},
-    {"--lora-init-without-apply", ""}, {"--adaptive-target X", ""}};
+    {"--lora-init-without-apply", ""}, {"--adaptive-target X", ""},
+    {"--control-vector-layer-range X", ""}, {"--no-reasoning-preserve", ""},
+    {"--cors-methods X", ""}, {"--cors-headers X", ""},
+    {"--agent, -ag", ""}, {"--log-prompts-dir X", ""},
+    {"--mcp-servers-config X", ""},
+    {"--mcp-servers-json X", ""}};
 // clang-format on
 
 std::string_view first_name(std::string_view spelling) {

@@ -76,8 +76,8 @@ void declare_times(CommandLine& line, http::Options& network, server::Settings& 
       .env("LLAMA_ARG_TIMEOUT");
   declare_seconds(line, "--drain-timeout S", network.drain_seconds, "From SIGTERM to the exit");
   declare_seconds(line, "--stall-timeout S", settings.stall_seconds, "A longer step is unhealthy");
-  line.on_value("--sse-ping-interval S", set_ping,
-                "Between keep-alives; -1 for none (default: 15)");
+  line.on_value("--sse-ping-interval S", set_ping, "Between keep-alives; -1 for none (default: 15)")
+      .env("LLAMA_ARG_SSE_PING_INTERVAL");
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/pending_file.h"
-#include "engine/saved/digest.h"
+#include "checkpoint/digest.h"
 
 namespace myna {
 namespace {

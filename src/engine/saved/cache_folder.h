@@ -20,6 +20,8 @@ class CacheFolder {
   CacheFolder(std::filesystem::path path, uint64_t max_bytes);
 
   const std::filesystem::path& path() const { return path_; }
+  /// As of the last `trim`, and what this object has written since.
+  uint64_t bytes() const { return bytes_; }
   /// What a file with so many bytes of contents counts for.
   static uint64_t stored_bytes(uint64_t content_bytes);
   /// Files that are written one after another stay together if they take no more than this.
@@ -43,7 +45,7 @@ class CacheFolder {
 
   std::filesystem::path path_;
   uint64_t max_bytes_;
-  uint64_t bytes_ = 0;  ///< As of the last `trim`, and what this object has written since.
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace myna

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <map>
 
-#include "engine/saved/digest.h"
+#include "checkpoint/digest.h"
 
 namespace myna {
 namespace {

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engine/saved/digest.h"
+#include "checkpoint/digest.h"
 
 namespace myna {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 /// Bounds the memory of the index and the time of a search.
 constexpr size_t most_saved_prefixes = 4096;
 constexpr std::string_view tokens_file_prefix = "tokens-";
+/// Of one conversation. The next prompt parts from it near its end, and a slot can be large.
+constexpr size_t most_saved_snapshots = 8;
 
 }  // namespace
 
@@ -70,6 +73,17 @@ std::vector<SavedCache::Part> SavedCache::parts(std::span<const Token> tokens, i
     parts.push_back({place, kind + "-" + name_at_end.at(end)});
   }
   return parts;
+}
+
+std::string SavedCache::tokens_file_name(std::span<const Token> tokens) const {
+  return fmt::format("{}{}-{}", tokens_file_prefix, fingerprint_,
+                     Digest().add_bytes(std::as_bytes(tokens)).name());
+}
+
+std::vector<std::byte> SavedCache::contents_of(const SequenceState& state, BlockPlace place) const {
+  std::vector<std::byte> bytes(store_.block_bytes(place.pool));
+  store_.plan().save_state(state.block_at(place), bytes);
+  return bytes;
 }
 
 bool SavedCache::restore(std::span<const Token> tokens, int known) {
@@ -128,10 +142,8 @@ bool SavedCache::save_some(std::chrono::milliseconds patience) {
     saving_.reset();
     return true;
   }
-  Part& part = saving_->missing.back();
-  std::vector<std::byte> bytes(store_.block_bytes(part.place.pool));
-  store_.plan().save_state(entry->state.block_at(part.place), bytes);
-  write(std::move(part.name), std::move(bytes));
+  const Part& part = saving_->missing.back();
+  write(part.name, contents_of(entry->state, part.place));
   saving_->missing.pop_back();
   return true;
 }
@@ -165,8 +177,7 @@ void SavedCache::begin_saving(const PrefixCache::Entry& entry) {
 
 void SavedCache::write_tokens(std::vector<Token> tokens) {
   const auto bytes = std::as_bytes(std::span(tokens));
-  const std::string name =
-      fmt::format("{}{}-{}", tokens_file_prefix, fingerprint_, Digest().add_bytes(bytes).name());
+  const std::string name = tokens_file_name(tokens);
   std::vector<std::string> outdated;
   index_.remove_if([&](const Prefix& prefix) {
     if (prefix.name == name) return true;
@@ -201,6 +212,48 @@ void SavedCache::finish_writing() {
     is_failing_ = true;
     saving_.reset();
   }
+}
+
+SavedPrefix SavedCache::save_only(std::span<const Token> tokens) {
+  std::map<int, const SequenceState*, std::greater<>> states;
+  for (const PrefixCache::Entry& entry : cache_.entries()) {
+    const int length = common_length_above(entry.tokens, tokens, 0);
+    if (length == 0 || length < entry.state.earliest_position()) continue;
+    if (entry.worth != PrefixCache::Worth::Passing) states[length] = &entry.state;
+  }
+  require(!states.empty(), "the prefix cache holds nothing of that conversation");
+  while (states.size() > (store_.forgets() ? most_saved_snapshots : 1)) {
+    states.erase(std::prev(states.end()));
+  }
+
+  std::set<std::string> written;
+  for (const auto& [length, state] : states) {
+    const std::span<const Token> prefix = tokens.first(length);
+    for (const Part& part : parts(prefix, length)) {
+      const bool is_new = written.insert(part.name).second;
+      if (is_new) folder_.write(part.name, contents_of(*state, part.place));
+    }
+    folder_.write(*written.insert(tokens_file_name(prefix)).first, std::as_bytes(prefix));
+  }
+  for (const std::string& name : folder_.names()) {
+    if (!written.contains(name)) folder_.remove(name);
+  }
+  folder_.trim();
+  return {{tokens.begin(), tokens.begin() + states.begin()->first}, folder_.bytes()};
+}
+
+SavedPrefix SavedCache::restore_all() {
+  std::list<Prefix> prefixes = index_;
+  prefixes.sort([](const Prefix& a, const Prefix& b) { return a.tokens.size() < b.tokens.size(); });
+  SavedPrefix restored{.bytes = folder_.bytes()};
+  for (Prefix& prefix : prefixes) {
+    const int length = static_cast<int>(prefix.tokens.size());
+    if (restore(prefix.tokens, length - 1)) restored.tokens = std::move(prefix.tokens);
+  }
+  require(!restored.tokens.empty(),
+          "{} holds no whole state of this model, cache type and device that fits the context",
+          folder_.path().string());
+  return restored;
 }
 
 void SavedCache::clear() {

@@ -10,11 +10,12 @@
 #include <optional>
 
 #include "engine/saved/cache_folder.h"
+#include "engine/saved/saved_prefix.h"
 #include "engine/state/prefix_cache.h"
 
 namespace myna {
 
-/// Only its constructor throws for a fault of the folder. Later ones are logged and cost only time.
+/// Except where a member says otherwise, a fault of the folder is logged and costs only time.
 class SavedCache {
  public:
   SavedCache(CacheFolder folder, std::string fingerprint, StateStore& store, PrefixCache& cache);
@@ -25,6 +26,11 @@ class SavedCache {
   /// Hands the next file to a thread that writes it, waiting up to `patience` for the last one.
   /// False once all that the prefix cache holds is saved.
   bool save_some(std::chrono::milliseconds patience);
+
+  // For a folder that holds one conversation. These wait for the files, and throw on a fault.
+  /// Saves the states that lead up to the tokens, and then removes all else.
+  SavedPrefix save_only(std::span<const Token> tokens);
+  SavedPrefix restore_all();
 
   /// Removes this model's states.
   void clear();
@@ -47,6 +53,8 @@ class SavedCache {
   void read_index();
   /// What a state at `position` needs, from the files of a state that has all the tokens.
   std::vector<Part> parts(std::span<const Token> tokens, int position) const;
+  std::string tokens_file_name(std::span<const Token> tokens) const;
+  std::vector<std::byte> contents_of(const SequenceState& state, BlockPlace place) const;
   std::optional<SequenceState> read_state(std::span<const Part> parts, int position);
   int length_that_fits(const SequenceState& state) const;
   void begin_saving(const PrefixCache::Entry& entry);

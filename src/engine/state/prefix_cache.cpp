@@ -5,15 +5,6 @@
 namespace myna {
 namespace {
 
-// Each snapshot ends a step and copies a slot, so they are kept apart and few.
-constexpr int snapshot_spacing = 32;
-constexpr int snapshot_interval = 4096;
-constexpr int first_boundaries = 2;
-constexpr int last_boundaries = 3;
-/// A prompt that grows may tokenize its old end differently.
-constexpr int unsettled_tail = 8;
-constexpr int entries_for_each_passing = 4;
-
 bool covers(const PrefixCache::Entry& entry, const PrefixCache::Entry& other) {
   return entry.state.earliest_position() <= other.state.earliest_position() &&
          begins_with(entry.tokens, other.tokens);
@@ -43,7 +34,9 @@ std::optional<SequenceState> PrefixCache::resume(std::span<const Token> tokens, 
   }
   if (best == entries_.end()) return std::nullopt;
   entries_.splice(entries_.begin(), entries_, best);
-  return best->state.fork(known);
+  std::optional<SequenceState> fork = best->state.fork(known);
+  if (fork) fork->release_passed_pages();
+  return fork;
 }
 
 int PrefixCache::shared_length(std::span<const Token> tokens) const {
@@ -75,7 +68,7 @@ void PrefixCache::keep(std::span<const Token> tokens, SequenceState state, Worth
 void PrefixCache::keep_fork(std::span<const Token> tokens, const SequenceState& state, int position,
                             Worth worth) {
   if (!is_enabled() || position == 0) return;
-  if (worth == Worth::Passing && max_entries_ < entries_for_each_passing) return;
+  if (worth == Worth::Passing && max_passing() < 2) return;
   // The fork may need the slot of the entry that it replaces.
   make_room(worth);
   if (auto fork = state.fork(position)) keep(tokens, std::move(*fork), worth);
@@ -83,14 +76,15 @@ void PrefixCache::keep_fork(std::span<const Token> tokens, const SequenceState& 
 
 void PrefixCache::make_room(Worth worth) {
   const auto is_passing = [](const Entry& entry) { return entry.worth == Worth::Passing; };
-  if (worth == Worth::Passing) {
-    const auto passing = std::count_if(entries_.begin(), entries_.end(), is_passing);
-    if (passing > 0 && passing >= max_entries_ / entries_for_each_passing) {
-      entries_.erase(
-          std::prev(std::find_if(entries_.rbegin(), entries_.rend(), is_passing).base()));
-    }
+  const auto passing = std::count_if(entries_.begin(), entries_.end(), is_passing);
+  const bool is_full = std::ssize(entries_) == max_entries_;
+  // Passing entries give way to lasting ones, down to half of their share.
+  if ((worth == Worth::Passing && passing >= max_passing()) ||
+      (is_full && passing > max_passing() / 2)) {
+    entries_.erase(std::prev(std::find_if(entries_.rbegin(), entries_.rend(), is_passing).base()));
+  } else if (is_full) {
+    entries_.pop_back();
   }
-  if (std::ssize(entries_) == max_entries_) entries_.pop_back();
 }
 
 const PrefixCache::Entry* PrefixCache::take_unsaved() {
@@ -125,32 +119,6 @@ bool PrefixCache::shrink() {
 
 void PrefixCache::forget(std::span<const Token> tokens) {
   entries_.remove_if([&](const Entry& entry) { return begins_with(tokens, entry.tokens); });
-}
-
-std::vector<int> snapshot_positions(std::span<const Token> prompt, int start, int shared_length,
-                                    const Tokenizer* tokenizer) {
-  const int length = static_cast<int>(prompt.size());
-  std::vector<int> positions;
-  for (int position = start + snapshot_spacing; position < length; ++position) {
-    const bool is_boundary = tokenizer != nullptr && tokenizer->is_special(prompt[position]);
-    if (!is_boundary && position < length - unsettled_tail) continue;
-    positions.push_back(position);
-    position += snapshot_spacing - 1;
-  }
-  if (std::ssize(positions) > first_boundaries + last_boundaries) {
-    positions.erase(positions.begin() + first_boundaries, positions.end() - last_boundaries);
-  }
-
-  const auto add_unless_near = [&](int position) {
-    const auto later = std::upper_bound(positions.begin(), positions.end(), position);
-    const int previous = later == positions.begin() ? start : later[-1];
-    if (position - previous >= snapshot_spacing) positions.insert(later, position);
-  };
-  add_unless_near(std::min(shared_length, length - 1));
-  for (int position = snapshot_interval; position < length; position += snapshot_interval) {
-    add_unless_near(position);
-  }
-  return positions;
 }
 
 }  // namespace myna

@@ -14,7 +14,7 @@ namespace myna {
 class PrefixCache {
  public:
   enum class Worth {
-    Passing,  ///< A snapshot inside a reply. These are many, so they take only a share of the room.
+    Passing,  ///< A snapshot inside a message. These are many, so they take only half of the room.
     Lasting,
     Saved,  ///< Lasting, and not to be saved again.
   };
@@ -29,6 +29,7 @@ class PrefixCache {
   explicit PrefixCache(int max_entries) : max_entries_(max_entries) {}
 
   bool is_enabled() const { return max_entries_ > 0; }
+  int max_passing() const { return max_entries_ / 2; }
   /// The most recently used first.
   const std::list<Entry>& entries() const { return entries_; }
 
@@ -65,12 +66,5 @@ class PrefixCache {
 bool begins_with(std::span<const Token> tokens, std::span<const Token> prefix);
 /// The length of the common prefix if it is above `known`, and otherwise 0.
 int common_length_above(std::span<const Token> a, std::span<const Token> b, int known);
-
-/// The positions, ascending, at which to keep the state while reading a prompt from `start`, for a
-/// model that cannot go back. They lie where later prompts are likely to part from this one: where
-/// it parted from the cache at `shared_length`, before special tokens, near its end, and at
-/// intervals. The tokenizer may be null.
-std::vector<int> snapshot_positions(std::span<const Token> prompt, int start, int shared_length,
-                                    const Tokenizer* tokenizer);
 
 }  // namespace myna

@@ -105,6 +105,11 @@ void SequenceState::describe(SequenceStep& step) const {
 }
 
 void SequenceState::commit(int count) {
+  commit_and_hold(count);
+  release_passed_pages();
+}
+
+void SequenceState::commit_and_hold(int count) {
   if (count > reserved_ || (count < reserved_ && slots_.size() == 1)) {
     fail(ErrorKind::Internal, "cannot commit {} of a step's {} tokens", count, reserved_);
   }
@@ -119,6 +124,9 @@ void SequenceState::commit(int count) {
   }
   position_ += count;
   reserved_ = 0;
+}
+
+void SequenceState::release_passed_pages() {
   for (int pool = 0; pool < store_->pool_count(); ++pool) {
     if (store_->layout(pool).timeline != Timeline::Own) continue;
     PageTable& table = tables_[pool];

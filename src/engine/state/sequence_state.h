@@ -41,6 +41,10 @@ class SequenceState {
   /// After the step, keeps its first `count` tokens. A recurrent state keeps all or none, so the
   /// caller must see from `position` which of them to feed again.
   void commit(int count);
+  /// The same, but a windowed state can go back into the step until `release_passed_pages`.
+  void commit_and_hold(int count);
+  /// Gives up the pages that have fallen out of a window.
+  void release_passed_pages();
 
   /// `position` is from `earliest_position()` to `position()`.
   void truncate(int position);

@@ -20,6 +20,14 @@ bool StateStore::forgets() const {
          });
 }
 
+int64_t StateStore::window_capacity() const {
+  int pages = INT32_MAX;
+  for (int pool = 0; pool < pool_count(); ++pool) {
+    if (layout(pool).window > 0) pages = std::min(pages, blocks(pool).capacity());
+  }
+  return int64_t{pages} * page_tokens;
+}
+
 int StateStore::first_page_read(int pool, int position) const {
   const int window = layout(pool).window;
   return window > 0 ? std::max(position - window + 1, 0) / page_tokens : 0;

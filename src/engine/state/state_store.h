@@ -40,6 +40,8 @@ class StateStore {
   bool has_slots() const { return block_bytes(StateBlock::slots) > 0; }
   /// True where a sequence cannot go back to every earlier position.
   bool forgets() const;
+  /// The tokens that the smallest of the windowed pools has pages for.
+  int64_t window_capacity() const;
 
   /// The first page of a pool that the token at `position` reads.
   int first_page_read(int pool, int position) const;

@@ -19,6 +19,7 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "engine/retry.h"
 
 namespace myna::http {
 
@@ -132,11 +133,12 @@ class Server::Listener {
     try {
       *place = std::thread([this, place, exchange] {
         run_handler(*exchange);
-        asio::post(context_, [this, place] {
+        const auto clear_away = [this, place] {
           place->join();
           handlers_.erase(place);
           stop_if_drained();
-        });
+        };
+        retry_until_allocated([&] { asio::post(context_, clear_away); });
       });
     } catch (const std::exception&) {
       handlers_.erase(place);
@@ -150,10 +152,12 @@ class Server::Listener {
     try {
       site_.handler->handle(exchange);
     } catch (const std::exception& error) {
-      log(LogLevel::Error, "a request failed: {}", error.what());
-      if (!exchange.is_streaming()) exchange.respond({.status = 500});
+      retry_until_allocated([&] {
+        log(LogLevel::Error, "a request failed: {}", error.what());
+        if (!exchange.is_streaming()) exchange.respond({.status = 500});
+      });
     }
-    exchange.finish();
+    retry_until_allocated([&] { exchange.finish(); });
   }
 
   void wait_for_signal() {

@@ -42,8 +42,16 @@ Object describe_for_decisions(const ModelPool::Status& status) {
   }
   const std::string time = iso_time(modified_time(status.source));
   return {{"name", status.source.names.front()},
+          {"model", status.source.names.front()},
           {"description", description},
           {"release_date", time.substr(0, time.find('T'))}};
+}
+
+/// Anthropic's clients read the same route.
+Object anthropic_facts(const ModelSource& source) {
+  return {{"type", "model"},
+          {"display_name", source.names.front()},
+          {"created_at", iso_time(modified_time(source))}};
 }
 
 Object describe_model(const ModelPool::Status& status) {
@@ -52,6 +60,7 @@ Object describe_model(const ModelPool::Status& status) {
                 {"created", modified_time(status.source)}, {"owned_by", "myna"},
                 {"aliases", status.source.names},          {"status", Object{{"value", state}}},
                 {"meta", model_facts(status.model.get())}}
+      .add_all(anthropic_facts(status.source))
       .add_all(decision_facts(status));
 }
 
@@ -63,7 +72,8 @@ void openai::list_models(Call& call) {
     models.add(describe_model(status));
     for_decisions.add(describe_for_decisions(status));
   }
-  call.reply(Object{{"object", "list"}, {"data", models}, {"models", for_decisions}});
+  call.reply(
+      Object{{"object", "list"}, {"data", models}, {"has_more", false}, {"models", for_decisions}});
 }
 
 void openai::show_model(Call& call) {

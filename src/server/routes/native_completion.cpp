@@ -39,8 +39,7 @@ class Completion {
   explicit Completion(Call& call)
       : call_(call), job_(read_job(call, call.body, {"n_predict", "max_tokens"})) {
     read_copies(call, job_);
-    const int top = read_top_logprobs(call, call.body["n_probs"]);
-    if (top > 0) job_.request.logprobs = top;
+    read_native_logprobs(call, job_);
     call.body["stream"].read(streams_);
     call.body["return_tokens"].read(returns_tokens_);
     call.body["return_progress"].read(returns_progress_);
@@ -80,13 +79,13 @@ class Completion {
                 [&] { call_.send_comment(); }});
   }
 
-  static Object common(const Reply& reply, const std::string& text,
-                       const std::vector<Token>& tokens, bool is_last) {
+  Object common(const Reply& reply, const std::string& text, const std::vector<Token>& tokens,
+                bool is_last) const {
     return {{"index", reply.index},
             {"content", text},
             {"tokens", tokens},
             {"stop", is_last},
-            {"id_slot", -1},
+            {"id_slot", job_.slot},
             {"tokens_predicted", reply.tokens.size()},
             {"tokens_evaluated", reply.finish.timings.prompt_tokens}};
   }

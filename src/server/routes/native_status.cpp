@@ -1,6 +1,4 @@
-// What the server says of itself: health, properties, slots, adapters and metrics.
-#include <charconv>
-
+// What the server says of itself: health, properties, adapters and metrics.
 #include "server/job_fields.h"
 #include "server/routes/routes.h"
 #include "server/traffic.h"
@@ -69,10 +67,6 @@ std::string label_text(std::string_view name) {
   return text;
 }
 
-void require_slots(const Call& call) {
-  if (!call.settings.slots) throw http::Refusal(501, "/slots is turned off (--no-slots)");
-}
-
 }  // namespace
 
 void health(Call& call) {
@@ -112,45 +106,6 @@ void properties(Call& call) {
                     {"webui", call.settings.web_page},
                     {"build_info", "myna " + call.settings.version},
                     {"is_sleeping", false}});
-}
-
-void slots(Call& call) {
-  require_slots(call);
-  const Engine& engine = call.model().engine();
-  const int busy = engine.counters().running_requests;
-  const int places = engine.options().max_sequences;
-  if (busy >= places && call.exchange.request().parameter("fail_on_no_slot")) {
-    throw http::Refusal(503, "no slot is free");
-  }
-  // No request belongs to a slot here, so the busy ones are listed first.
-  List list;
-  for (int id = 0; id < places; ++id) {
-    list.add(Object{{"id", id},
-                    {"n_ctx", engine.context_length()},
-                    {"speculative", engine.options().speculation.enabled()},
-                    {"is_processing", id < busy}});
-  }
-  call.reply(list);
-}
-
-void act_on_slot(Call& call) {
-  require_slots(call);
-  Engine& engine = call.model().engine();
-  const std::string id = call.path_after("/slots/");
-  const std::string action = call.exchange.request().parameter("action").value_or("");
-  int slot = -1;
-  std::from_chars(id.data(), id.data() + id.size(), slot);
-  require(std::to_string(slot) == id && slot >= 0 && slot < engine.options().max_sequences,
-          "there is no slot {:.80}", id);
-  if (action == "save" || action == "restore") {
-    throw http::Refusal(501,
-                        fmt::format("action={} is not supported: with --cache-dir, all that is "
-                                    "cached is saved and restored by itself",
-                                    action));
-  }
-  require(action == "erase", "action must be erase, not \"{:.80}\"", action);
-  engine.clear_cache();
-  call.reply(Object{{"id_slot", slot}});
 }
 
 void list_adapters(Call& call) {

@@ -67,6 +67,7 @@ Job read_chat_job(Call& call) {
     job.request.logprobs = read_top_logprobs(call, body["top_logprobs"]);
   } else {
     body["top_logprobs"].refuse_if_set("it needs logprobs to be true");
+    read_native_logprobs(call, job);
   }
   prepare_chat(call, read_chat(call), job);
   return job;

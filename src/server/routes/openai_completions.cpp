@@ -120,6 +120,8 @@ Job read_completion_job(Call& call, const std::vector<Field>& prompts, bool echo
     if (logprobs.boolean()) job.request.logprobs = 0;
   } else if (logprobs) {
     job.request.logprobs = read_top_logprobs(call, logprobs);
+  } else {
+    read_native_logprobs(call, job);
   }
   if (echoes) job.request.prompt_logprobs = job.request.logprobs;
 

@@ -133,6 +133,9 @@ ResponseRequest read_response_request(Call& call) {
   body["prompt"].refuse_if_set("use instructions");
   body["background"].refuse_if_set();
   body["top_logprobs"].refuse_if_set("use /v1/chat/completions");
+  for (const Field& extra : body["include"]) {
+    if (extra.text().ends_with(".logprobs")) extra.refuse_if_set("use /v1/chat/completions");
+  }
 
   ResponseRequest request{Conversation(call)};
   Conversation& conversation = request.conversation;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/python_json.h"
+#include "base/shared_json.h"
 
 namespace myna {
 EmbeddedFiles tokenizer_data_files();
@@ -15,7 +16,7 @@ namespace myna::tokenizing {
 
 JsonNode JsonNode::parse(std::string_view text, std::string_view origin) {
   JsonNode node;
-  node.value_ = std::make_shared<const Json>(parse_python_json(text, origin));
+  node.value_ = share_json(parse_python_json(text, origin));
   node.place_ = origin;
   return node;
 }

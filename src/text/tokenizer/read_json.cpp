@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <cmath>
+#include <new>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -20,9 +21,13 @@ void stream_json_file(const std::filesystem::path& path, Read read) {
   text.append(simdjson::SIMDJSON_PADDING, ' ');
   try {
     ondemand::parser parser;
+    // simdjson does not check its buffer for strings, but asks for it again in `iterate`. Where
+    // memory is short, its larger index fails here first, and that it does report.
+    if (parser.allocate(length) == simdjson::MEMALLOC) throw std::bad_alloc();
     ondemand::document document = parser.iterate(text.data(), length, text.size());
     read(document);
   } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     fail("{} is malformed: {}", path.string(), error.what());
   }
 }

@@ -1,4 +1,4 @@
-#include "engine/saved/digest.h"
+#include "checkpoint/digest.h"
 
 #include <openssl/evp.h>
 
@@ -8,13 +8,14 @@ namespace myna {
 namespace {
 
 void check_digest_call(bool succeeded) {
-  if (!succeeded) fail(ErrorKind::System, "OpenSSL cannot compute SHA-256");
+  if (!succeeded) fail(ErrorKind::System, "OpenSSL cannot compute hashes");
 }
 
 }  // namespace
 
-Digest::Digest() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  check_digest_call(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1);
+Digest::Digest(Kind kind) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  const EVP_MD* method = kind == Kind::Sha1 ? EVP_sha1() : EVP_sha256();
+  check_digest_call(context_ && EVP_DigestInit_ex(context_.get(), method, nullptr) == 1);
 }
 
 Digest::Digest(const Digest& other) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
@@ -31,20 +32,17 @@ Digest& Digest::add_text(std::string_view text) {
 }
 
 Digest::Value Digest::value() const {
-  Value value;
+  Value value{};
   const Digest ending = *this;
   auto* bytes = reinterpret_cast<unsigned char*>(value.data());
   check_digest_call(EVP_DigestFinal_ex(ending.context_.get(), bytes, nullptr) == 1);
   return value;
 }
 
-std::string Digest::name() const {
-  const Value whole = value();
+std::string Digest::name(size_t digits) const {
   std::string text;
-  for (const std::byte byte : std::span(whole).first(16)) {
-    text += fmt::format("{:02x}", std::to_integer<int>(byte));
-  }
-  return text;
+  for (const std::byte byte : value()) text += fmt::format("{:02x}", std::to_integer<int>(byte));
+  return text.substr(0, digits);
 }
 
 }  // namespace myna

@@ -1,4 +1,4 @@
-// SHA-256, which names the files of a saved cache and guards their contents.
+// Hashes that name files and guard their contents.
 #pragma once
 
 #include <array>
@@ -15,11 +15,12 @@ namespace myna {
 
 class Digest {
  public:
-  using Value = std::array<std::byte, 32>;
+  enum class Kind { Sha256, Sha1 };
+  using Value = std::array<std::byte, 32>;  ///< A shorter hash ends in zeros.
 
-  Digest();
+  explicit Digest(Kind kind = Kind::Sha256);
   Digest(const Digest& other);
-  Digest& operator=(const Digest&) = delete;
+  Digest& operator=(Digest&&) = default;
 
   Digest& add_bytes(std::span<const std::byte> bytes);
   Digest& add_integer(int64_t value) { return add_bytes(std::as_bytes(std::span(&value, 1))); }
@@ -29,8 +30,8 @@ class Digest {
 
   /// Of all that was added so far. More may be added afterwards.
   Value value() const;
-  /// The first 128 bits of that, in hexadecimal.
-  std::string name() const;
+  /// The first digits of that, in hexadecimal.
+  std::string name(size_t digits = 32) const;
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
