@@ -3,8 +3,8 @@
 BUILD ?= build
 VENV ?= .venv
 JOBS ?= $(shell nproc)
-# Compiling a layer's files in batches is about three times faster from nothing; UNITY=OFF is
-# faster after a small edit.
+# Compiling a layer's files in batches is faster from nothing; UNITY=OFF is faster after a small
+# edit.
 UNITY ?= ON
 # CUDA architectures: "native", "all" (sm_75 to sm_120), a list such as "80;90a", or "off".
 CUDA ?= $(shell command -v nvcc >/dev/null && nvidia-smi -L >/dev/null 2>&1 && echo native || echo off)
@@ -12,6 +12,8 @@ CUDA ?= $(shell command -v nvcc >/dev/null && nvidia-smi -L >/dev/null 2>&1 && e
 cuda_options = $(if $(filter off,$(CUDA)),-DMYNA_CUDA=OFF,-DMYNA_CUDA=ON "-DMYNA_CUDA_ARCHITECTURES=$(CUDA)")
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=$(UNITY) $(CMAKE_FLAGS)
 python_ready = $(VENV)/requirements.txt
+# Run beside the tests, other checks take only the time that those leave idle.
+in_idle_time = nice -n 19
 
 .PHONY: all run test test-programs test-tools lint sanitize clean
 
@@ -44,12 +46,12 @@ test: test-programs $(python_ready)
 lint: $(python_ready)
 	@scripts/install-packages lint
 	$(configure) -B $(BUILD)/lint -DMYNA_TESTS=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-	scripts/lint $(VENV)/bin $(BUILD)/lint
+	$(in_idle_time) scripts/lint $(VENV)/bin $(BUILD)/lint
 
 # The test that is left out repeats the same kernels, for minutes under the sanitizers.
 sanitize: test-tools
 	$(configure) -B $(BUILD)/sanitize -DMYNA_TESTS=ON -DMYNA_SANITIZE=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-	cmake --build $(BUILD)/sanitize -j $(JOBS) --target core_tests
+	$(in_idle_time) cmake --build $(BUILD)/sanitize -j $(JOBS) --target core_tests
 	GTEST_FILTER=-Cpu.GivesTheSameBitsForAnyBatchingAndThreads \
 	  ctest --test-dir $(BUILD)/sanitize -j $(JOBS) --label-regex core --output-on-failure
 

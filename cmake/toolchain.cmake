@@ -3,7 +3,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 20 CACHE STRING "Files compiled together; 0 is a whole layer")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 60 CACHE STRING "Files compiled together; 0 is a whole layer")
 # GPU back ends are loadable modules that link the lower layers.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -29,11 +29,16 @@ endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
+# With a batch of files, GCC would otherwise collect its own garbage over and over.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=500000>")
+
 if(MYNA_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(MYNA_SANITIZE OR MYNA_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -Og)
+  # Checks that are calls compile faster than checks that are inlined.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>")
   add_link_options(-fsanitize=address,undefined)
 endif()
 
