@@ -50,8 +50,9 @@ export class Reply {
   #addScore(score) {
     const title = [describeScore(score), "", ...score.top_logprobs.map(describeScore)].join("\n");
     const onfocus = () => (this.#alternatives.textContent = title);
+    const onclick = () => this.#alternatives.scrollIntoView({ block: "nearest" });
     const shown = score.token.replaceAll("\n", "↵\n");
-    const span = element("span", { title, onfocus, tabIndex: -1 }, shown);
+    const span = element("span", { title, onfocus, onclick, tabIndex: -1 }, shown);
     span.style.setProperty("--doubt", 1 - Math.exp(score.logprob));
     this.#tokens.append(span);
     this.#tokens.parentNode.hidden = false;
