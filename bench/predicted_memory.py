@@ -38,6 +38,9 @@ def main() -> None:
         # A card's state is all taken at the start, so one step shows the rest.
         length = min(plan["context_length"], 1024) if on_card else plan["context_length"]
         stream(url, random.Random(1).choices(range(4, 256), k=length - 8), 4)
+        if not on_card:
+            # The prefix cache keeps the first prompt until the spare pages are in use too.
+            stream(url, random.Random(2).choices(range(4, 256), k=min(length - 8, 200)), 4)
         used = used_on_card() - before if on_card else peak_of_child()
     predicted = sum(part["total_bytes"] for part in on_card or plan["parts"])
     print(

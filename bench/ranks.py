@@ -9,7 +9,7 @@ from concurrent_clients import measure
 from servers import MYNA, serving
 
 # Ranks talk through shared memory, and MPI's own messages stay on loopback.
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "-n", "2"]
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 

@@ -61,7 +61,7 @@ void size_pools(const Program& program, int64_t tokens, int snapshots, bool is_l
                 PlanOptions& plan) {
   // Each sequence may leave most of its last page empty, and may have to copy a shared one.
   // Without that room for all of them, some are preempted a little sooner.
-  const int64_t all_pages = pages_for(tokens) + 2 * (is_limited ? 1 : plan.max_sequences);
+  const int64_t all_pages = pages_for(tokens) + (is_limited ? 1 : 2 * plan.max_sequences);
   plan.pages.clear();
   for (const PagePool& pool : program.pools) {
     int64_t pages = all_pages;

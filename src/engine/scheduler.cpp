@@ -13,6 +13,11 @@ constexpr int least_efficient_tokens = 128;
 /// Drafts are nearly free only while a step is bound by reading the weights.
 constexpr int most_tokens_with_drafts = 64;
 
+/// How many of these tasks one step takes, so that every stage of a pipeline gets some.
+size_t step_share(size_t tasks, const StepLimits& limits) {
+  return (tasks + limits.steps_at_once - 1) / limits.steps_at_once;
+}
+
 template <class Tasks>
 void insert_by_arrival(Tasks& tasks, Task* task) {
   const auto later = std::partition_point(tasks.begin(), tasks.end(), [&](const Task* other) {
@@ -95,7 +100,7 @@ void Scheduler::admit_waiting() {
 }
 
 void Scheduler::assign_streams() {
-  const size_t share = (running_.size() + limits_.steps_at_once - 1) / limits_.steps_at_once;
+  const size_t share = step_share(running_.size(), limits_);
   for (Task* task : running_) {
     if (task->is_streaming && !task->is_busy && step_.size() < share) step_.push_back({task, 1});
   }
@@ -116,12 +121,14 @@ void Scheduler::assign_streams() {
 
 void Scheduler::assign_prompts() {
   const size_t streams = step_.size();
+  const auto reading = static_cast<size_t>(std::count_if(
+      running_.begin(), running_.end(), [](const Task* task) { return !task->is_streaming; }));
   for (Task* task : running_) {
-    if (!task->is_streaming && !task->is_busy) step_.push_back({task, 0});
+    if (!task->is_streaming && !task->is_busy && step_.size() < streams + step_share(reading, limits_))
+      step_.push_back({task, 0});
   }
   if (step_.size() == streams) return;
-  if (std::any_of(running_.begin(), running_.end(),
-                  [](const Task* task) { return task->is_streaming; })) {
+  if (reading < running_.size()) {
     const int taken = limits_.tokens - spare_tokens_;
     const int step_tokens = std::max(tokens_beside_streams_, least_efficient_tokens);
     spare_tokens_ = std::min(spare_tokens_, std::max(step_tokens - taken, step_tokens / 2));
