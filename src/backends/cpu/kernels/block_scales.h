@@ -8,6 +8,16 @@ namespace myna::cpu::MYNA_ISA {
 
 inline constexpr int strip_scale_bytes = strip_rows * sizeof(uint16_t);
 
+constexpr int nested_field_bits(int group, bool offsets) {
+  return !offsets ? 8 : group == 16 ? 4 : 6;
+}
+
+/// Kernels for nested scales read only headers like those of the K types, which spares them tests.
+MYNA_INLINE bool has_nested_header(const MatrixLayout& layout) {
+  return layout.group_scale_bits == nested_field_bits(layout.group_values, layout.has_offsets) &&
+         !layout.bf16_scales && layout.factor == 1;
+}
+
 /// Nested scales come as their block's scale, then the groups' own. Offsets are in its units.
 template <class How>
 constexpr int block_scale_count = How::nested ? 1 : 0;
@@ -61,7 +71,9 @@ MYNA_INLINE void expand_group_fields(const std::byte* fields, Floats scale, Floa
     MYNA_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int field = step * 4 + i;
-      const Floats value = to_floats(signed_byte(bytes, i));
+      const Floats value =
+          to_floats(How::nested && Bits < 8 ? (Ints)choose_bytes(bytes, 0x80808000 + i)
+                                            : signed_byte(bytes, i));
       if (field >= groups) {
         target.offsets[(field - groups) * target.stride] = value * offset_scale;
       } else if constexpr (How::nested) {
@@ -80,6 +92,7 @@ MYNA_INLINE const std::byte* expand_scales(const MatrixLayout& layout, const std
   constexpr int parts = How::offsets ? 2 : 1;
   const auto scale_at = [&](int index) {
     const auto bits = load<Halves>(block + index * strip_scale_bytes + vector * sizeof(Halves));
+    if constexpr (How::nested) return from_f16(bits);
     return (layout.bf16_scales ? from_bf16(bits) : from_f16(bits)) * layout.factor;
   };
   if (!How::nested && layout.group_scale_bits == 0) {
@@ -97,14 +110,16 @@ MYNA_INLINE const std::byte* expand_scales(const MatrixLayout& layout, const std
   const std::byte* own_fields = fields + vector * sizeof(Words);
   const Floats scale = scale_at(0);
   const Floats offset_scale = How::offsets ? -scale_at(1) : Floats{};
-  if (layout.group_scale_bits == 8) {
+  const int field_bits =
+      How::nested ? nested_field_bits(How::group, How::offsets) : layout.group_scale_bits;
+  if (field_bits == 8) {
     expand_group_fields<8, How>(own_fields, scale, offset_scale, target);
-  } else if (layout.group_scale_bits == 6) {
+  } else if (field_bits == 6) {
     expand_group_fields<6, How>(own_fields, scale, offset_scale, target);
   } else {
     expand_group_fields<4, How>(own_fields, scale, offset_scale, target);
   }
-  return fields + plane_bytes(layout.group_scale_bits, block_columns / How::group * parts / 4);
+  return fields + plane_bytes(field_bits, block_columns / How::group * parts / 4);
 }
 
 }  // namespace myna::cpu::MYNA_ISA

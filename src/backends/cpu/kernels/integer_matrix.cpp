@@ -220,7 +220,7 @@ MatrixKernel find_integer_kernel(const MatrixLayout& layout) {
                                               : Levels::AroundZeroPoint;
   for (const IntegerKernel& entry : integer_kernels) {
     if (entry.bits == layout.code_bits && entry.group == layout.group_values &&
-        entry.levels == levels && (!entry.nested || layout.group_scale_bits != 0)) {
+        entry.levels == levels && (!entry.nested || has_nested_header(layout))) {
       return entry.kernel;
     }
   }

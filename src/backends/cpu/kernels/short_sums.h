@@ -195,7 +195,7 @@ MYNA_INLINE void add_runs(const MatrixLayout& layout, Codes&& codes, const Float
   if constexpr (How::nested) {
     for (ptrdiff_t run = 0; run < runs; run += block_runs) {
       // Hiding the count keeps the compiler from making a copy of the loop for each block.
-      asm("" : "+r"(runs));
+      if (!__builtin_constant_p(runs)) asm("" : "+r"(runs));
       add_nested_block<How, Vectors, Inputs>(run_sums, scales, offsets + run * run_scales, x, run,
                                              sums, stride);
       scales += block_runs * run_scales + block_scale_count<How> * Vectors;
