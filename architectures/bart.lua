@@ -36,6 +36,12 @@ local function own_table(find, _, config)
   end
 end
 
+-- BART's replies start with <s>, and those of the multilingual models with their language.
+local function forced_token(config)
+  local generation = config["generation_config.json"] or {}
+  return generation.forced_bos_token_id or config.forced_bos_token_id
+end
+
 return architecture {
   name = "bart",
   classes = {
@@ -53,6 +59,7 @@ return architecture {
     encoder_heads = setting.count("attention.encoder_head_count", "encoder_attention_heads"),
     start_token =
       setting.integer("decoder_start_token_id", { "decoder_start_token_id", "eos_token_id" }),
+    forced_token = setting.integer("myna.forced_bos_token_id", forced_token, false),
     positions_follow_padding = configs.check(function(config)
       if config.model_type == "m2m_100" then configs.expect(config, "pad_token_id", 1) end
     end),

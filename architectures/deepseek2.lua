@@ -1,5 +1,5 @@
 -- DeepSeek V2, V3 and R1, Kimi K2 and GLM-4.7-Flash: latent attention, routed and shared experts.
-local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
+local decoder, mixture, repeated = require "decoder", require "mixture", require "repeated_block"
 local draft_head, latent_attention = require "draft_head", require "latent_attention"
 
 local function expert_groups(config)
@@ -24,16 +24,11 @@ return architecture {
     "KimiK25ForConditionalGeneration", "KimiVLForConditionalGeneration",
   },
   look_alikes = { DeepseekForCausalLM = "the first DeepSeek-MoE has ordinary attention" },
-  extends = { decoder, latent_attention.family, mixture.scored, draft_head.family },
+  extends = {
+    decoder, latent_attention.family, mixture.scored, draft_head.family, repeated(block),
+  },
   settings = {
     expert_groups = setting.integer("expert_group_count", expert_groups, 1),
     normalises_shares = setting.flag("expert_weights_norm", normalises_shares, false),
   },
-
-  forward = function(m, tokens)
-    local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do x = block(layer, x) end
-    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
-  end,
-  draft = draft_head.around(block),
 }

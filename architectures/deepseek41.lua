@@ -50,7 +50,7 @@ end
 return architecture {
   name = "deepseek41",
   classes = { "DeepseekV41ForCausalLM" },
-  extends = { compressed.family, hyper.family, engram.family },
+  extends = { compressed.family, hyper.family, engram.family, require "ds4_keys" },
   settings = {
     -- The tensors show these two as well.
     group_sources = setting.list("attention.kv_source_layers", "kv_source_layer_ids", false),

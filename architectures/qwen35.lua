@@ -1,6 +1,6 @@
 -- Qwen3.5: gated delta rule in three layers of four, and gated attention in the fourth.
 local blocks, decoder = require "blocks", require "decoder"
-local delta_net, draft_head, rotary = require "delta_net", require "draft_head", require "rotary"
+local delta_net, repeated, rotary = require "delta_net", require "repeated_block", require "rotary"
 
 local function block(layer, x)
   x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, layer.eps))
@@ -13,13 +13,6 @@ return architecture {
     "Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration", "Qwen35ForCausalLM", "Qwen3_5Model",
   },
   variants = { clef = function(m) return m:has "hidden_norm" end }, -- See decisions/clef.lua.
-  extends = { decoder, rotary.partial, delta_net.family },
+  extends = { decoder, rotary.partial, delta_net.family, repeated(block) },
   defaults = { rope_sections = { 11, 11, 10, 0 } },
-
-  forward = function(m, tokens)
-    local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do x = block(layer, x) end
-    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
-  end,
-  draft = draft_head.around(block),
 }

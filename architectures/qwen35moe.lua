@@ -1,6 +1,6 @@
 -- Qwen3.5-MoE: Qwen3.5 with routed experts and a gated shared expert in place of the MLP.
 local blocks, decoder, mixture = require "blocks", require "decoder", require "mixture"
-local delta_net, draft_head, rotary = require "delta_net", require "draft_head", require "rotary"
+local delta_net, repeated, rotary = require "delta_net", require "repeated_block", require "rotary"
 
 local function block(layer, x)
   x = x + delta_net.mix(layer, rms_norm(x, layer.attn_norm, layer.eps))
@@ -14,13 +14,6 @@ return architecture {
   classes = {
     "Qwen3_5MoeForCausalLM", "Qwen3_5MoeForConditionalGeneration", "Qwen3_5MoEForCausalLM",
   },
-  extends = { decoder, rotary.partial, delta_net.family, mixture.family },
+  extends = { decoder, rotary.partial, delta_net.family, mixture.family, repeated(block) },
   defaults = { rope_sections = { 11, 11, 10, 0 } },
-
-  forward = function(m, tokens)
-    local x = embed(m.token_embd, tokens)
-    for layer in m:layers() do x = block(layer, x) end
-    return blocks.head(m, rms_norm(x, m.output_norm, m.eps))
-  end,
-  draft = draft_head.around(block),
 }

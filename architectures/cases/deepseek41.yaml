@@ -10,6 +10,7 @@ DeepseekV41ForCausalLM:
      engram_layer_ids: [1, 4], engram_max_ngram_size: 4, engram_n_heads: 2, engram_head_dim: 8,
      engram_vocab_size: 40, engram_pad_token_id: 2, engram_compressed_vocab_size: 96,
      gguf: [deepseek41.one_table, deepseek41.table_in_each_layer]}
+  rounded_tables: {engram_head_dim: 64, gguf: [deepseek41.tables_of_bytes]}
   folded:
     vocab_size: 16
     engram_compressed_vocab_size: 10

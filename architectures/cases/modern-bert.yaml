@@ -14,4 +14,5 @@ ModernBertModel:
         - {path: 1_Pooling, type: sentence_transformers.models.Pooling}
         - {path: 2_Normalize, type: sentence_transformers.models.Normalize}
       1_Pooling/config.json: {pooling_mode_cls_token: false, pooling_mode_mean_tokens: true}
+  bare: {files: {}, gguf: false}
 ModernBertForMaskedLM: {like: ModernBertModel}

@@ -3,3 +3,5 @@ ZayaForCausalLM:
          num_experts: 4, router_hidden_size: 12, gguf: [zyphra.zaya]}
   sliding: {layer_types: [hybrid_sliding, hybrid, hybrid_sliding], sliding_window: 21}
   legacy: {reading: zaya_legacy, gguf: false}
+  legacy_sliding: {reading: zaya_legacy, layer_types: [hybrid_sliding, hybrid, hybrid_sliding],
+                   sliding_window: 21, gguf: false}

@@ -1,11 +1,13 @@
 -- DeepSeek's engram tables: the last few tokens are hashed to rows of a huge table, which are added
 -- to each residual stream as far as they agree with it.
 --
--- A GGUF states the constants of the hash, under either of two sets of keys. For a checkpoint they
--- are derived as its authors did.
+-- A GGUF states the constants of the hash, under either of two sets of keys, or only those that
+-- imply the rest. For a checkpoint they are derived as its authors did.
 local numpy_random = require "numpy_random"
 
 local engram = {}
+
+local byte_encoding = "e4m3_e8m0_32_row264"
 
 local function rows_per_layer(m) return (m.ngram_size - 1) * m.ngram_heads end
 
@@ -28,6 +30,15 @@ end
 local function offsets(_, m)
   local list = { 0 }
   for index = 2, #m.primes do list[index] = list[index - 1] + m.primes[index - 1] end
+  return list
+end
+
+local function offsets_in_each_table(m)
+  local list = {}
+  for index = 1, #m.primes do
+    local is_first = (index - 1) % rows_per_layer(m) == 0
+    list[index] = is_first and 0 or list[index - 1] + m.primes[index - 1]
+  end
   return list
 end
 
@@ -59,6 +70,15 @@ local function joined_tables(find, m)
   return tables[1] and concat(tables, 0)
 end
 
+-- A row of bytes has its E4M3 values first, and then an exponent for every 32 of them.
+local function decoded(rows, m)
+  if m.engram_encoding ~= byte_encoding then return rows end
+  local groups = rows:size() // 33
+  local codes, exponents = rows:split(32 * groups, groups)
+  local runs = concat { exponents:reshape(-1, groups, 1), codes:reshape(-1, groups, 32) }
+  return runs:reshape(rows:shape()):bytes_as "MXFP8"
+end
+
 local function joined_gate(find)
   local query, key = find "engram.q_weight", find "engram.k_weight"
   local products, factors = query:values(), key:values()
@@ -71,12 +91,15 @@ engram.family = {
   settings = {
     engram_layers = setting.list({ "ple.layers", "engram.layer_ids" }, "engram_layer_ids"),
     ngram_size = setting.count({ "ple.ngram_size", "engram.max_ngram_size" },
-      "engram_max_ngram_size"),
-    ngram_heads = setting.count({ "ple.heads_per_ngram", "engram.head_count" }, "engram_n_heads"),
+      "engram_max_ngram_size", function(m) return m.engram_encoding and 4 or nil end),
+    ngram_heads = setting.count({ "ple.heads_per_ngram", "engram.head_count" }, "engram_n_heads",
+      function(m) return #m.primes // #m.engram_layers // (m.ngram_size - 1) end),
     engram_row_size = setting.count({ "embedding_length_per_layer_input", "engram.key_length" },
-      "engram_head_dim"),
+      "engram_head_dim", false),
+    engram_encoding = setting.text("engram.encoding", false, false),
     primes = setting.list({ "ple.head_vocab_sizes", "engram.primes" }, primes),
-    offsets = setting.list({ "ple.head_offsets", "engram.offsets" }, offsets),
+    offsets = setting.list({ "ple.head_offsets", "engram.offsets" }, offsets,
+      offsets_in_each_table),
     multipliers = setting.list({ "ple.layer_multipliers", "engram.multipliers" }, multipliers),
     token_map = setting.list("engram.token_map", token_map),
     padding_token = setting.integer({ "engram.pad_token_id", "engram.pad_id" },
@@ -87,8 +110,8 @@ engram.family = {
     engram_embd = false,
     engram_kv = { "engram.wkv", gguf = { "engram_kv", "engram_wkv" } },
     engram_gate = joined_gate,
-    engram_q = false,
-    engram_k = false,
+    engram_q = { gguf = { "engram_q", "engram_q_norm" } },
+    engram_k = { gguf = { "engram_k", "engram_k_norm" } },
   },
 }
 
@@ -103,7 +126,9 @@ local function part_for(layer, list, length)
 end
 
 local function row_numbers(layer, tokens)
-  local size, padding = layer.ngram_size, layer.token_map[layer.padding_token + 1]
+  local size, padding = layer.ngram_size, layer.padding_token
+  -- The files that name an encoding have folded it already.
+  if not layer.engram_encoding then padding = layer.token_map[padding + 1] end
   local folded = lookup(integers(layer.token_map):reshape(-1, 1), tokens)
   local recent = (history(folded - padding, size - 1) + padding):flatten()
   local terms = recent:slice(0, size - 1, size, -1) * part_for(layer, layer.multipliers, size)
@@ -122,8 +147,10 @@ end
 ---@param state Value [streams, width]
 ---@return Value
 function engram.added_to(layer, tokens, state)
-  local rows = layer:has "engram_embd" and layer.engram_embd or layer.model.per_layer_token_embd
-  rows = lookup(rows:expect(rows:size(0), layer.engram_row_size), row_numbers(layer, tokens))
+  local rows = layer:has "engram_embd" and decoded(layer.engram_embd, layer)
+    or layer.model.per_layer_token_embd
+  rows:expect(rows:size(0), layer.engram_row_size or rows:size())
+  rows = lookup(rows, row_numbers(layer, tokens))
   local keys, value = layer.engram_kv(rows:flatten()):split(state:flatten():size(), layer.width)
   local gate = layer:has "engram_q" and layer.engram_q * layer.engram_k or layer.engram_gate
   local agreement = (rms_norm(state, nil, layer.eps) * gate:reshape(state:shape())

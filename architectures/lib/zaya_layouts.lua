@@ -59,9 +59,32 @@ local function size_of(name, axis, divisor)
   return function(_, m) return m:layer(0)[name]:size(axis) // (divisor and m[divisor] or 1) end
 end
 
+-- A legacy config lists a window for each of its layers, and does not count the token itself.
+local function window_size(config)
+  if config.layer_types and config.sliding_window then return config.sliding_window end
+  local size = 0
+  for _, stated in ipairs(config.swa_layers or {}) do
+    assert(size == 0 or stated == 0 or stated == size, "swa_layers lists windows of several sizes")
+    size = math.max(size, stated)
+  end
+  return size > 0 and size + 1 or config.sliding_window
+end
+
 local function sliding_layers(config, m)
+  local step = m:has "legacy_norm" and 2 or 1
+  if config.swa_layers and (step == 2 or not config.layer_types) then
+    return m:each_layer(function(index) return (config.swa_layers[step * index + 1] or 0) > 0 end)
+  end
   return config.sliding_window and config.layer_types
     and m:each_layer(function(index) return config.layer_types[index + 1] == "hybrid_sliding" end)
+end
+
+local function rope_base(config)
+  return rotary.parameters(config).rope_theta or config.rope_theta or config.rotary_base
+end
+
+local function local_rope_base(config)
+  return rotary.parameters(config, "hybrid_sliding").rope_theta or config.swa_rotary_base
 end
 
 ---@type Family
@@ -81,14 +104,14 @@ return {
       1),
     ffn_width = setting.count("feed_forward_length", size_of("ffn_down_exps", -1)),
     expert_width = setting.count("expert_feed_forward_length", size_of("ffn_norm", 0)),
-    sliding_window = setting.integer("attention.sliding_window", "sliding_window", 0),
+    sliding_window = setting.integer("attention.sliding_window", window_size, 0),
     slides = setting.flag("attention.sliding_window_pattern", sliding_layers, false),
     window = function(layer) return layer.slides and layer.sliding_window or 0 end,
-    local_rope_base = setting.number("rope.freq_base_swa",
-      function(config) return rotary.parameters(config, "hybrid_sliding").rope_theta end, 10000),
+    rope_base = setting.number("rope.freq_base", rope_base, 10000),
+    local_rope_base = setting.number("rope.freq_base_swa", local_rope_base, 10000),
   },
   defaults = { rope_fraction = 0.5 },
-  requires = { attention_bias = false, cca_time0 = 2, cca_time1 = 2, swa_layers = false },
+  requires = { attention_bias = false, cca_time0 = 2, cca_time1 = 2, clamp_temp = false },
   ignores = { "ssm.*", "num_experts" },
   tensors = {
     legacy_norm = "final_norm",

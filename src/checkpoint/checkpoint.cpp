@@ -47,6 +47,22 @@ TensorMap read_indexed_shards(const std::filesystem::path& index_path) {
   return tensors;
 }
 
+/// Those of heads and of Dense modules, each under the name of its file or folder.
+void add_companion_tensors(const std::filesystem::path& folder, TensorMap& tensors) {
+  const auto add = [&](const std::string& owner, const std::filesystem::path& path) {
+    for (const auto& [name, tensor] : read_weight_file(path))
+      tensors.emplace(fmt::format("{}.{}", owner, name), tensor);
+  };
+  const FileNames files = folder_files(folder);
+  for (const std::string& file : head_weight_files(files))
+    add(file.substr(0, file.rfind('.')), folder / file);
+  for (const std::string& module : files) {
+    if (!is_dense_module(module) || !std::filesystem::is_directory(folder / module)) continue;
+    for (const std::string& file : choose_weight_files(folder_files(folder / module)))
+      add(module, folder / module / file);
+  }
+}
+
 Checkpoint open_folder(const std::filesystem::path& folder, const FileNames& weight_files) {
   Checkpoint checkpoint{Checkpoint::Kind::HuggingFace, folder};
   for (const std::string& file : weight_files) {
@@ -58,11 +74,7 @@ Checkpoint open_folder(const std::filesystem::path& folder, const FileNames& wei
            held.begin()->first);
     }
   }
-  for (const std::string& file : head_weight_files(folder_files(folder))) {
-    const std::string prefix = file.substr(0, file.rfind('.') + 1);
-    for (const auto& [name, tensor] : read_safetensors(folder / file))
-      checkpoint.tensors.emplace(prefix + name, tensor);
-  }
+  add_companion_tensors(folder, checkpoint.tensors);
   with_context(folder.string(), [&] { unpack_weights(checkpoint.tensors, folder); });
   return checkpoint;
 }

@@ -22,6 +22,9 @@ bool is_shard_index(std::string_view file);
 bool is_head_config(std::string_view file);
 FileNames head_weight_files(const FileNames& files);
 
+/// A folder in which sentence-transformers keeps a layer that follows the pooling.
+inline bool is_dense_module(std::string_view folder) { return folder.ends_with("_Dense"); }
+
 /// GGUF files that are models, rather than projectors or matrices; the first part of a split one.
 FileNames gguf_models(const FileNames& files);
 

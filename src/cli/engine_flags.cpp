@@ -8,6 +8,7 @@
 #include "engine/placement/device_list.h"
 #include "engine/ranks/ranks.h"
 #include "engine/working_memory.h"
+#include "model/weights/separate_head.h"
 
 namespace myna {
 namespace {
@@ -203,9 +204,18 @@ std::unique_ptr<Device> EngineFlags::open_devices(const Model& model, EngineOpti
 
 LoadedModel EngineFlags::load(const ModelFlags& model) const {
   LoadOptions loading{model.options, chat_template, template_limits};
-  loading.model.drafts = options.speculation.own_head;
+  const std::optional<Checkpoint> head = speculation.separate_head(model);
+  require(!head || options.speculation.own_head,
+          "{} holds only a multi-token-prediction head: add --spec-type draft-mtp",
+          speculation.model);
+  loading.model.drafts = options.speculation.own_head && !head;
   loading.model.context_length = options.context_length;
-  return load_model_files(model.locate(), loading);
+  LoadedModel loaded = load_model_files(model.locate(), loading);
+  if (head) {
+    loaded.model = load_with_head(open_checkpoint(loaded.path, model.options.weights.reading),
+                                  *head, loading.model);
+  }
+  return loaded;
 }
 
 std::unique_ptr<Engine> EngineFlags::start(const ModelFlags& model) const {

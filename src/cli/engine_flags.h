@@ -26,6 +26,8 @@ struct SpeculationFlags {
 
   /// --spec-type, -md and the other --spec flags.
   void declare(CommandLine& line, SpeculationOptions& options);
+  /// What -md names, if that is only a multi-token-prediction head.
+  std::optional<Checkpoint> separate_head(const ModelFlags& main) const;
   /// The draft model, or null if none was named.
   std::shared_ptr<const LoadedModel> load(const ModelFlags& main, int context_length) const;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cli/engine_flags.h"
+#include "model/weights/separate_head.h"
 
 namespace myna {
 namespace {
@@ -63,6 +64,11 @@ void declare_ignored_draft_flags(CommandLine& line) {
   }
 }
 
+std::filesystem::path locate_drafter(const std::string& name, const ModelFlags& main) {
+  return ModelFlags{.name = name, .hub = {.token = main.hub.token, .offline = main.hub.offline}}
+      .locate();
+}
+
 }  // namespace
 
 void SpeculationFlags::declare(CommandLine& line, SpeculationOptions& options) {
@@ -76,7 +82,7 @@ void SpeculationFlags::declare(CommandLine& line, SpeculationOptions& options) {
       .env("LLAMA_ARG_SPEC_TYPE");
   line.flag("--spec-default", options.ngram_lookup, "The same as --spec-type ngram-simple");
   line.option("-md, --spec-draft-model, --model-draft MODEL", model,
-              "A smaller model with the same vocabulary; implies draft-simple")
+              "A smaller model with the same vocabulary, or for draft-mtp the file of a head")
       .env("LLAMA_ARG_SPEC_DRAFT_MODEL");
   line.option("-hfd, -hfrd, --spec-draft-hf, --hf-repo-draft NAME", model, "The same, by hub name")
       .env("LLAMA_ARG_SPEC_DRAFT_HF_REPO");
@@ -100,16 +106,20 @@ void SpeculationFlags::declare(CommandLine& line, SpeculationOptions& options) {
   declare_ignored_draft_flags(line);
 }
 
+std::optional<Checkpoint> SpeculationFlags::separate_head(const ModelFlags& main) const {
+  if (model.empty()) return std::nullopt;
+  Checkpoint file = open_checkpoint(locate_drafter(model, main));
+  return is_separate_head(file) ? std::optional(std::move(file)) : std::nullopt;
+}
+
 std::shared_ptr<const LoadedModel> SpeculationFlags::load(const ModelFlags& main,
                                                           int context_length) const {
   require(!needs_model || !model.empty(), "--spec-type draft-simple needs a draft model (-md)");
-  if (model.empty()) return nullptr;
-  const ModelFlags draft{.name = model,
-                         .hub = {.token = main.hub.token, .offline = main.hub.offline}};
+  if (model.empty() || separate_head(main)) return nullptr;
   LoadOptions loading;
   loading.model.architecture_folders = main.options.architecture_folders;
   loading.model.context_length = context_length;
-  return std::make_shared<const LoadedModel>(load_model_files(draft.locate(), loading));
+  return std::make_shared<const LoadedModel>(load_model_files(locate_drafter(model, main), loading));
 }
 
 }  // namespace myna

@@ -10,13 +10,19 @@
 namespace myna {
 namespace {
 
-std::optional<Token> decoder_start_token(const Model& model) {
-  if (model.program.find_entry("encode") < 0) return std::nullopt;
-  const std::string key = model.architecture + ".decoder_start_token_id";
-  const int64_t token = model.metadata.integer(key).value_or(-1);
-  require(token >= 0 && token < model.vocabulary_size, "a model with an encoder needs a valid {}",
-          key);
-  return static_cast<Token>(token);
+std::vector<Token> decoder_start(const Model& model, int context_length) {
+  if (model.program.find_entry("encode") < 0) return {};
+  const auto token_of = [&](const std::string& key) {
+    const int64_t token = model.metadata.integer(key).value_or(-1);
+    require(token >= 0 && token < model.vocabulary_size, "a model with an encoder needs a valid {}",
+            key);
+    return static_cast<Token>(token);
+  };
+  const Token start = token_of(model.architecture + ".decoder_start_token_id");
+  const std::string forced = "myna.forced_bos_token_id";
+  if (!model.metadata.entries.contains(forced)) return {start};
+  require(context_length > 2, "the context (-c) has no room for a reply");
+  return {start, token_of(forced)};
 }
 
 }  // namespace
@@ -30,7 +36,7 @@ class Engine::Worker {
         batcher_(loaded, device, options),
         decision_head_(compile_decision_head(loaded.model, device, batcher_.limits())),
         setting_{loaded.tokenizer.get(), batcher_.limits().max_positions,
-                 batcher_.limits().max_tokens, decoder_start_token(loaded.model),
+                 batcher_.limits().max_tokens, decoder_start(loaded.model, batcher_.limits().max_positions),
                  loaded.model.embedder},
         counters_(batcher_.count()),
         thread_([this] { work(); }) {}

@@ -33,14 +33,13 @@ Job::Job(Request request, const JobSetting& setting, std::shared_ptr<EventChanne
     : request_(std::move(request)),
       setting_(setting),
       channel_(std::move(channel)),
-      source_(setting.decoder_start ? std::move(request_.prompt) : std::vector<Token>()),
-      tokens_(setting.decoder_start ? std::vector{*setting.decoder_start}
-                                    : std::move(request_.prompt)),
+      source_(setting.decoder_start.empty() ? std::vector<Token>() : std::move(request_.prompt)),
+      tokens_(source_.empty() ? std::move(request_.prompt) : std::vector(setting.decoder_start)),
       sampler_(with_end_tokens_banned(request_, setting.tokenizer), tokens_, setting.tokenizer),
       writer_(request_, setting.tokenizer, !source_.empty()) {
   timings_.prompt_tokens = static_cast<int>(source_.empty() ? tokens_.size() : source_.size());
   // An encoder's reply is no longer than its decoder's context.
-  if (setting.decoder_start) request_.shift_context_after.reset();
+  if (!source_.empty()) request_.shift_context_after.reset();
   if (request_.embeds && setting.embedder) {
     embedding_.emplace(*setting.embedder, token_count(), request_.first_row.value_or(0));
     request_.max_tokens = 0;
@@ -195,7 +194,9 @@ void Job::report_prompt(int count, const OutputRows& rows, EngineCounters& count
     event.scores.push_back(
         score_token(rows[read - position()].row, tokens_[read + 1], *request_.prompt_logprobs));
   }
-  counters.prompt_tokens += event.done_tokens - prompt_done_;
+  if (source_.empty() || prompt_done_ == 0) {
+    counters.prompt_tokens += event.done_tokens - prompt_done_;
+  }
   prompt_done_ = end;
   has_read_prompt_ = end == token_count();
   timings_.prompt_seconds = started_.value_or(submitted_).seconds();

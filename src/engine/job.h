@@ -19,8 +19,8 @@ struct JobSetting {
   const Tokenizer* tokenizer = nullptr;
   int context_length = 0;
   int step_tokens = 0;
-  /// For a model with an encoder, which reads the prompt. The decoder starts from this token.
-  std::optional<Token> decoder_start;
+  /// For a model with an encoder, which reads the prompt. The decoder starts from these tokens.
+  std::vector<Token> decoder_start;
   std::optional<Embedder> embedder;
 };
 

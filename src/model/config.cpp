@@ -37,6 +37,7 @@ Json read_json_file(const std::filesystem::path& path) {
 }
 
 /// What sentence-transformers does after the model: its modules by type, each with its config.
+/// Dense has a list of them.
 Json sentence_modules(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / "modules.json";
   const Json listed = read_json_file(path);
@@ -48,7 +49,14 @@ Json sentence_modules(const std::filesystem::path& folder) {
             "{}: each module needs a type and a path", path.string());
     const std::string type = module["type"], name = type.substr(type.rfind('.') + 1);
     const auto own = std::filesystem::path(module["path"].get<std::string>()).filename();
-    modules[name] = name == "Pooling" ? read_json_file(folder / own / "config.json") : Json(true);
+    if (name == "Dense") {
+      Json config = read_json_file(folder / own / "config.json");
+      require(config.is_object(), "{}/config.json does not hold a JSON object", own.string());
+      config["path"] = own.string();
+      modules[name].push_back(std::move(config));
+    } else {
+      modules[name] = name == "Pooling" ? read_json_file(folder / own / "config.json") : Json(true);
+    }
   }
   return modules;
 }
@@ -63,7 +71,7 @@ Config read_config(const std::filesystem::path& folder) {
   if (exists(folder / "modules.json")) json["modules.json"] = sentence_modules(folder);
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
     const std::string name = file.filename();
-    if (is_head_config(name)) json[name] = read_json_file(file);
+    if (is_head_config(name) || name == "generation_config.json") json[name] = read_json_file(file);
   }
   if (const auto classes = json.find("architectures");
       classes != json.end() && classes->is_array() && !classes->empty()) {

@@ -115,6 +115,14 @@ void define_rearrangement(Binding& binding) {
     return binding.push_value(lua,
                               binding.graph().transpose(binding.value_at(lua, 1), axis, other));
   });
+  binding.define("bytes_as", [&](lua_State* lua) {
+    const auto* bound = binding.tensor_at(lua, 1);
+    const std::string name = read_text(lua, 2);
+    const std::optional<TensorType> type = tensor_type_named(name);
+    if (!bound || !type) fail("bytes_as takes a tensor and the name of a tensor type");
+    return binding.push_view(lua, "bytes as " + name,
+                             [&] { return reinterpreted(bound->tensor, *type); });
+  });
   binding.define("concat", [&](lua_State* lua) {
     const int axis = read_int(lua, 1);
     std::vector<Tensor> tensors;

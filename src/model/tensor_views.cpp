@@ -329,6 +329,17 @@ Tensor concatenated(std::vector<Tensor> parts, int axis) {
   return {type, shape, std::make_shared<RowSelection>(std::move(parts), locate)};
 }
 
+Tensor reinterpreted(const Tensor& source, TensorType type) {
+  const Format& format = format_of(type);
+  require(source.type == TensorType::I8 && !source.shape.empty() &&
+              source.row_length() % format.block_bytes == 0,
+          "rows of {} {} values are not the bytes of whole {} blocks", source.row_length(),
+          format_of(source.type).name, format.name);
+  Shape shape = source.shape;
+  shape.back() = shape.back() / format.block_bytes * format.block_values;
+  return {type, std::move(shape), source.data};
+}
+
 Tensor mapped(const Tensor& source, std::function<float(float)> function) {
   const int64_t length = source.row_length();
   const auto compute = [length, decode = format_of(source.type).decode, each = std::move(function)](

@@ -15,6 +15,8 @@ Tensor sliced(const Tensor& source, int axis, int64_t first, int64_t count, int6
 Tensor transposed(const Tensor& source, int axis, int other_axis);
 /// F32 where the parts' types differ.
 Tensor concatenated(std::vector<Tensor> parts, int axis);
+/// The bytes of an I8 tensor, read as blocks of `type`.
+Tensor reinterpreted(const Tensor& source, TensorType type);
 /// F32.
 Tensor mapped(const Tensor& source, std::function<float(float)> function);
 

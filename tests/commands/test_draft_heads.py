@@ -86,7 +86,7 @@ def write_with_head(folder, family, weights, projection):
     return folder
 
 
-def add_gguf_head(source, target, architecture, projection):
+def add_gguf_head(source, target, architecture, projection, alone=False):
     """The same head, under the names that llama.cpp's converter gives it."""
     reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(target, architecture)
     for key, field in reader.fields.items():
@@ -100,7 +100,8 @@ def add_gguf_head(source, target, architecture, projection):
     head["shared_head_norm"] = tensors["output_norm.weight"]
     tensors |= {f"blk.1.nextn.{name}.weight": data for name, data in head.items()}
     for name, data in tensors.items():
-        writer.add_tensor(name, data.astype(np.float32))
+        if not (alone and name.startswith("blk.0.")):
+            writer.add_tensor(name, data.astype(np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -108,7 +109,7 @@ def add_gguf_head(source, target, architecture, projection):
     return target
 
 
-def kept_share(call, folder, *flags):
+def kept_share(call, folder, *flags, drafter=()):
     words = [
         "run",
         folder,
@@ -125,27 +126,33 @@ def kept_share(call, folder, *flags):
         *flags,
     ]
     lengths = ["--spec-draft-n-min", 3, "--spec-draft-n-max", 3]
-    result = call(*words, "--spec-type", "draft-mtp", *lengths)
+    result = call(*words, "--spec-type", "draft-mtp", *lengths, *drafter)
     assert result.stdout == call(*words).stdout
     kept, drafted = map(int, re.search(r"drafts: (\d+) of (\d+)", result.stderr).groups())
     return kept / drafted
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("form", ["folder", "converted", "published"])
+@pytest.mark.parametrize("form", ["folder", "converted", "published", "apart"])
 def test_the_head_attends_to_the_tokens_at_their_positions(call, tmp_path, name, form):
     """It passes each token's embedding to its block, and so is the model itself."""
     weights = random_weights(WIDTH, [FAMILIES[name]["mixer"]], 1)
     weights["model.embed_tokens.weight"] = np.sign(weights["model.embed_tokens.weight"])
     projection = np.eye(WIDTH, 2 * WIDTH)
     folder = write_with_head(tmp_path / name, FAMILIES[name], weights, projection)
+    drafter = []
     if form == "converted":
         call("convert", folder, "--draft-head", "-o", tmp_path / "head.gguf")
         folder = tmp_path / "head.gguf"
     elif form == "published":
         call("convert", folder, "--outtype", "f32", "--outfile", tmp_path / "plain.gguf")
         folder = add_gguf_head(tmp_path / "plain.gguf", tmp_path / "head.gguf", name, projection)
-    assert kept_share(call, folder, "-p", "the tide table " * 6) == 1
+    elif form == "apart":
+        call("convert", folder, "-o", tmp_path / "plain.gguf")
+        folder = tmp_path / "plain.gguf"
+        drafter = ["-md", add_gguf_head(folder, tmp_path / "mtp.gguf", name, projection, True)]
+        assert "--spec-type draft-mtp" in call("run", folder, "-p", "a", *drafter, status=1).stderr
+    assert kept_share(call, folder, "-p", "the tide table " * 6, drafter=drafter) == 1
 
 
 @pytest.mark.parametrize("name", FAMILIES)

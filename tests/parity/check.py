@@ -14,7 +14,14 @@ from pathlib import Path
 import converters
 import evidence
 from harness import Verifier, case_folder
-from parity_cases import BUILT_IN, ROOT, architectures_with_cases, read_cases, read_real_weights
+from parity_cases import (
+    BUILT_IN,
+    ROOT,
+    architectures_with_cases,
+    cases_file,
+    read_cases,
+    read_real_weights,
+)
 
 
 def attempt(label, check, *arguments):
@@ -91,6 +98,9 @@ def main():
     if not converters.is_available(converters.LLAMA_CPP):
         print(f"{converters.NO_LLAMA_CPP}, so its converter is not tried")
     names, registered = arguments.names or architectures_with_cases(folder), {}
+    for name in names or ["NAME"]:
+        if not cases_file(name, folder).exists():
+            sys.exit(f"{cases_file(name, folder)} is missing: docs/adding-a-model.md describes it")
     registry = [myna, "registry", "--architectures", folder]
     if arguments.evidence:
         listed = json.loads(subprocess.check_output([*registry, "--json"]))["architectures"]

@@ -53,6 +53,9 @@ def convert_with_llama_cpp(folder, output):
     instance = converter(folder, gguf.LlamaFileType.ALL_F32, output, eager=True)
     # Some converters hand the work to another.
     instance = getattr(instance, "impl", instance)
+    # transformers now drops this key as it reads a config, and the converter still wants it.
+    if "rotary_pct" in config:
+        instance.hparams["rotary_pct"] = config["rotary_pct"]
     instance.set_vocab = lambda: None
     with tempfile.TemporaryDirectory() as scratch:
         instance.dir_model = with_vocabulary(folder, Path(scratch), config)

@@ -96,7 +96,8 @@ class Verifier:
     def check(self, case, converter=None):
         folder = case_folder(case)
         model = case_gguf(case, converter) if converter else folder / "model"
-        return self.replay(case.architecture, model, folder / "recording", "--max-error", TOLERANCE)
+        architecture = case.loads_as or case.architecture
+        return self.replay(architecture, model, folder / "recording", "--max-error", TOLERANCE)
 
     def check_real_weights(self, architecture, folder):
         def record(output):

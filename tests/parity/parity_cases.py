@@ -27,6 +27,8 @@ class Case:
     saved_as: str = "float32"
     # Who converts it: llama.cpp, or functions in spec_gguf/.
     gguf: list = field(default_factory=lambda: [LLAMA_CPP])
+    # The variant of the architecture that it must load as.
+    loads_as: str | None = None
     # A module of readings/ that is the reference, where transformers has none.
     reading: str | None = None
     # Whether the evidence keeps its shapes for `myna selftest --architectures`.

@@ -9,7 +9,7 @@ from checkpoint_edits import edit_config, edit_tensors
 @pytest.mark.parametrize(
     ("architecture", "class_name", "changes", "cause"),
     [
-        ("gemma3", "Gemma3ForCausalLM", {"use_bidirectional_attention": True}, None),
+        ("gemma3", "Gemma3ForCausalLM", {"is_causal": False}, None),
         ("gemma4", "Gemma4ForCausalLM", {"use_bidirectional_attention": "all"}, None),
         ("gemma4", "Gemma4ForCausalLM", {"per_layer_config": {"1": {"odd": 1}}}, "odd"),
         ("gemma3n", "Gemma3nForCausalLM", {"altup_active_idx": 1}, None),
@@ -56,6 +56,17 @@ def test_qwen2_vl_with_a_flat_config(checkpoint, verifier):
     old |= {"model_type": "qwen2_5_vl", "sliding_window": 8, "use_sliding_window": False}
     edit_config(folder, text | old, ["text_config", "rope_parameters", "layer_types"])
     assert agrees(verifier, "qwen2vl", folder)
+
+
+def test_a_decoder_whose_config_lifts_the_causal_mask(checkpoint, verifier, run_myna):
+    import record_reference
+
+    folder = checkpoint("llama", "MistralForCausalLM-window")
+    edit_config(folder, {"is_causal": False})
+    record_reference.record(folder, folder.parent / "recording")
+    run_myna("convert", folder, "-o", folder.parent / "model.gguf")
+    assert agrees(verifier, "llama", folder)
+    assert agrees(verifier, "llama", folder.parent / "model.gguf")
 
 
 def test_refined_web_config(checkpoint, verifier):

@@ -20,10 +20,14 @@ class Fp8(np.ndarray):
     """Bytes that are stored as F8_E4M3."""
 
 
+class E8m0(np.ndarray):
+    """Bytes that are stored as F8_E8M0."""
+
+
 def write_safetensors(path, tensors):
     header, data = {}, b""
     for name, array in tensors.items():
-        dtype = "F8_E4M3" if isinstance(array, Fp8) else DTYPES[array.dtype.name]
+        dtype = {Fp8: "F8_E4M3", E8m0: "F8_E8M0"}.get(type(array)) or DTYPES[array.dtype.name]
         offsets = [len(data), len(data) + array.nbytes]
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
         data += array.tobytes()

@@ -68,6 +68,15 @@ def test_peft_applies_to_a_folder_and_to_a_gguf(shop, folder, original):
     assert shop.score(exported) == shop.score(original, "--lora", adapter)
 
 
+def test_an_adapter_finds_a_language_model_that_is_nested_otherwise(shop):
+    weights = random_weights(layers=2)
+    nested = {f"language_model.{name}": array.copy() for name, array in weights.items()}
+    tensors = {n.replace("model.", "model.language_model."): t for n, t in adapt(weights).items()}
+    adapter = write_peft(shop.folder / "a", tensors)
+    base = write_checkpoint(shop.folder / "nested", nested)
+    assert_merges_to(shop, base, ["--lora", adapter], weights)
+
+
 def test_a_quantized_base_keeps_the_small_changes(shop, original):
     adapter = write_peft(shop.folder / "a", adapt(random_weights(layers=2)))
     base = shop.convert(original, "q.gguf", "--type", "Q4_0")

@@ -1,8 +1,10 @@
 """Quantized Hugging Face checkpoints. Each scheme gives its tensors and the matrix they mean."""
 
+import json
+
 import numpy as np
 import pytest
-from small_checkpoints import Fp8, gguf_tensors, gguf_types, random_weights, write_checkpoint
+from small_checkpoints import E8m0, Fp8, gguf_tensors, gguf_types, random_weights, write_checkpoint
 
 E2M1 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6])
 GROUP = 64
@@ -17,8 +19,9 @@ def from_e4m3(codes):
 def in_words(codes, bits, axis, order=None):
     """Packs along an axis, the first code in the lowest bits."""
     moved = np.moveaxis(codes, axis, -1)
-    fields = moved.reshape(*moved.shape[:-1], -1, 32 // bits)[..., order or slice(None)]
-    words = (fields << np.arange(0, 32, bits)).sum(-1).astype(np.uint32).view(np.int32)
+    fields = moved.reshape(*moved.shape[:-1], -1, 8)[..., order or slice(None)]
+    stream = (fields[..., None] >> np.arange(bits) & 1).reshape(*moved.shape[:-1], -1)
+    words = np.packbits(stream, -1, "little").copy().view(np.int32)
     return np.moveaxis(words, -1, axis)
 
 
@@ -95,6 +98,35 @@ def mxfp4(random, shape, names=("weight_packed", "weight_scale")):
     return dict(zip(names, (packed, scales.astype(np.uint8)), strict=True)), matrix
 
 
+def signed_fp4(random, shape):
+    """As DeepSeek-V4 stores its experts."""
+    tensors, matrix = mxfp4(random, shape, ("weight", "scale"))
+    return {"weight": tensors["weight"].view(np.int8), "scale": tensors["scale"].view(E8m0)}, matrix
+
+
+def level_table(random, shape, nested=False):
+    codes, levels = random.integers(0, 16, shape), np.linspace(-1, 1, 16, dtype=np.float32) ** 3
+    settings = {"shape": shape, "blocksize": 128}
+    scales = random.uniform(0.1, 0.2, codes.size // 128).astype(np.float32)
+    tensors = {"absmax": scales, "quant_map": levels}
+    if nested:
+        inner, table = random.integers(0, 256, len(scales)), np.float32(random.uniform(-1, 1, 256))
+        tensors |= {"absmax": np.uint8(inner), "nested_quant_map": table}
+        tensors["nested_absmax"] = scales[::32]
+        settings |= {"nested_blocksize": 32, "nested_offset": 0.25}
+        scales = table[inner] * scales[::32].repeat(32) + 0.25
+    tensors["quant_state.bitsandbytes__nf4"] = np.frombuffer(json.dumps(settings).encode(), "u1")
+    stored = {"weight": in_bytes(codes.reshape(-1, 2)[:, ::-1])}
+    stored |= {f"weight.{name}": array for name, array in tensors.items()}
+    return stored, levels[codes] * scales.repeat(128).reshape(shape)
+
+
+def row_maxima(random, shape):
+    codes, maxima = random.integers(-127, 128, shape), random.uniform(0.1, 0.2, shape[0])
+    tensors = {"weight": np.int8(codes), "SCB": np.float32(maxima), "weight_format": np.uint8(0)}
+    return tensors, codes * maxima[:, None] / 127
+
+
 def ternary(random, shape, scale=32):
     codes = random.integers(0, 3, shape)
     packed = sum(part << 2 * i for i, part in enumerate(np.split(codes, 4))).astype(np.uint8)
@@ -108,6 +140,7 @@ SCHEMES = {
     "gptq v2": (gptq, {"less": 0}, "Q4_1", {"checkpoint_format": "gptq_v2"}),
     "gptq by activation order": (gptq, {"shuffled": True}, "F16", {}),
     "gptq 2 bits": (gptq, {"bits": 2}, "Q4_1", {}),
+    "gptq 3 bits": (gptq, {"bits": 3}, "Q4_1", {}),
     "gptq 8 bits": (gptq, {"bits": 8, "symmetric": True}, "Q8_0", {}),
     "awq": (awq, {}, "Q4_1", {"quant_method": "awq", "version": "GEMM"}),
     "int4": (packed_integers, {"symmetric": True}, "Q4_0", {}),
@@ -125,6 +158,10 @@ SCHEMES = {
     "nvfp4 compressed": (nvfp4, {"reciprocal": True}, "NVFP4", {}),
     "mxfp4 compressed": (mxfp4, {}, "MXFP4", {}),
     "mxfp4 blocks": (mxfp4, {"names": ("_blocks", "_scales")}, "MXFP4", {}),
+    "mxfp4 in signed bytes": (signed_fp4, {}, "MXFP4", {}),
+    "nf4": (level_table, {}, "F16", {}),
+    "nf4 with quantized scales": (level_table, {"nested": True}, "F16", {}),
+    "int8 by row maxima": (row_maxima, {}, "F16", {}),
     "bitnet": (ternary, {}, "TQ2_0", {}),
     "bitnet that multiplies": (
         ternary,
@@ -175,7 +212,7 @@ def test_a_packed_checkpoint_runs_as_it_is(shop, scheme):
         ("scales", lambda t: None, "scales is missing"),
         ("scales", lambda t: t[:3], "zero points have the shape"),
         ("qweight", lambda t: t.astype(np.float32), "codes cannot be of type F32"),
-        ("qzeros", lambda t: t[:, :24], "codes of 2, 4 or 8 bits"),
+        ("qzeros", lambda t: t[:, :20], "codes of 2, 4 or 8 bits"),
         ("g_idx", lambda t: t + 1, "not among its 4 groups"),
     ],
 )

@@ -54,11 +54,19 @@ Selection select_gguf(const std::string& file) {
   return selection;
 }
 
+bool serves_dense_module(const FileNames& listed, const std::string& file) {
+  const size_t slash = file.find('/');
+  if (slash == file.npos || !is_dense_module(file.substr(0, slash))) return false;
+  const std::string name = file.substr(slash + 1);
+  const bool is_safe = lists(listed, file.substr(0, slash) + "/model.safetensors");
+  return name == "config.json" || name == (is_safe ? "model.safetensors" : "pytorch_model.bin");
+}
+
 Selection select_folder(const FileNames& listed, const FileNames& weights) {
   Selection selection;
   for (const std::string& file : listed) {
     if (std::find(support_files.begin(), support_files.end(), file) != support_files.end() ||
-        is_head_config(file) ||
+        is_head_config(file) || (!weights.empty() && serves_dense_module(listed, file)) ||
         (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
       selection.files.push_back(file);
     }

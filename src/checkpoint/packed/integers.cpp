@@ -35,15 +35,26 @@ class Elements {
     return value;
   }
 
-  /// Field number `index` of a word.
-  int field(int64_t row, int64_t column, int64_t index, int bits) const {
-    const auto word = formats::load<uint32_t>(data_ + (row * columns_ + column) * sizeof(uint32_t));
-    return static_cast<int>(word >> index * bits & ((1U << bits) - 1));
+  /// Code number `index` of those that are packed along a row, or down a column.
+  int across(int64_t row, int64_t index, int bits) const {
+    return field(row * columns_, 1, index, bits);
+  }
+  int down(int64_t column, int64_t index, int bits) const {
+    return field(column, columns_, index, bits);
   }
 
   void release() const { tensor_.data->release(0, tensor_.row_count()); }
 
  private:
+  /// A code of 3 bits may go on in the next word.
+  int field(int64_t first_word, int64_t stride, int64_t index, int bits) const {
+    const int64_t place = first_word + index * bits / 32 * stride, shift = index * bits % 32;
+    uint64_t window = formats::load<uint32_t>(data_ + place * sizeof(uint32_t));
+    if (shift + bits > 32)
+      window |= uint64_t{formats::load<uint32_t>(data_ + (place + stride) * sizeof(uint32_t))} << 32;
+    return static_cast<int>(window >> shift & ((1U << bits) - 1));
+  }
+
   Tensor tensor_;
   const Format* format_;
   int64_t columns_;
@@ -156,34 +167,29 @@ Tensor from_column_words(const Parts& parts, const Conventions& conventions) {
   }
   const int64_t rows = parts.scales.shape[1], groups = parts.scales.shape[0];
   const int64_t zero_words = parts.zero_points->row_length();
-  const int bits = code_bits(rows, zero_words), per_word = 32 / bits;
+  const int bits = rows * 3 == zero_words * 32 ? 3 : code_bits(rows, zero_words);
   const bool is_awq = parts.codes.shape[1] != rows;
   require(!is_awq || bits == 4, "AWQ codes of {} bits are not known", bits);
-  const int64_t columns = parts.codes.shape[0] * (is_awq ? 1 : per_word);
+  const int64_t columns = is_awq ? parts.codes.shape[0] : parts.codes.shape[0] * 32 / bits;
   const auto words =
       elements_of(parts.codes, parts.codes.shape[0], is_awq ? zero_words : rows, "codes");
   const auto zeros = elements_of(*parts.zero_points, groups, zero_words, "zero points");
   const auto scales = elements_of(parts.scales, groups, rows, "scales");
   // AWQ puts the even outputs of a word before the odd ones.
   const auto place = [=](int64_t row) {
-    return is_awq ? row % 8 / 2 + row % 2 * 4 : row % per_word;
+    return is_awq ? row / 8 * 8 + row % 8 / 2 + row % 2 * 4 : row;
   };
   const int added = !is_awq && conventions.zero_points_are_less_one;
 
   GroupedCodes matrix{
       rows, columns, groups, bits, column_groups(parts, columns, groups, conventions), words};
   matrix.read_codes = [=](int64_t row, uint8_t* codes) {
-    if (is_awq) {
-      for (int64_t i = 0; i < columns; ++i) codes[i] = words->field(i, row / 8, place(row), bits);
-      return;
-    }
-    for (int64_t word = 0; word < columns / per_word; ++word) {
-      for (int i = 0; i < per_word; ++i) *codes++ = words->field(word, row, i, bits);
-    }
+    for (int64_t i = 0; i < columns; ++i)
+      codes[i] = is_awq ? words->across(i, place(row), bits) : words->down(row, i, bits);
   };
   matrix.scale = [=](int64_t row, int64_t group) { return scales->real(group, row); };
   matrix.zero_point = [=](int64_t row, int64_t group) {
-    return zeros->field(group, row / per_word, place(row), bits) + added;
+    return zeros->across(group, place(row), bits) + added;
   };
   return tensor_of_codes(matrix);
 }
@@ -203,14 +209,11 @@ Tensor from_row_words(const Parts& parts, const Shape& shape, const Conventions&
   GroupedCodes matrix{
       rows, columns, groups, bits, column_groups(parts, columns, groups, conventions), words};
   matrix.read_codes = [=](int64_t row, uint8_t* codes) {
-    for (int64_t first = 0, word = 0; first < columns; first += per_word, ++word) {
-      for (int i = 0; i < per_word && first + i < columns; ++i)
-        *codes++ = words->field(row, word, i, bits);
-    }
+    for (int64_t i = 0; i < columns; ++i) codes[i] = words->across(row, i, bits);
   };
   matrix.scale = [=](int64_t row, int64_t group) { return scales->real(row, group); };
   matrix.zero_point = [=](int64_t row, int64_t group) {
-    return zeros ? zeros->field(row / per_word, group, row % per_word, bits) : 1 << (bits - 1);
+    return zeros ? zeros->down(group, row, bits) : 1 << (bits - 1);
   };
   return tensor_of_codes(matrix);
 }

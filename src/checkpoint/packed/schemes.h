@@ -36,6 +36,15 @@ Tensor from_scaled_bytes(const Parts& parts, const Conventions& conventions);
 Tensor from_nvfp4(const Parts& parts, float factor);
 Tensor from_mxfp4(const Parts& parts);
 
+/// bitsandbytes' NF4 and FP4. The scales may themselves be codes, with levels and scales of their
+/// own.
+struct TableParts {
+  Tensor codes, levels, scales;
+  Tensor settings;  ///< The bytes of a JSON object.
+  std::optional<Tensor> scale_levels, scale_scales;
+};
+Tensor from_level_table(const TableParts& parts);
+
 /// Weights of -1, 0 and 1 times `scale`, four to a byte: one from each quarter of the rows.
 Tensor from_ternary_bytes(const Tensor& codes, float scale);
 

@@ -7,6 +7,7 @@
 
 #include "base/python_json.h"
 #include "checkpoint/packed/schemes.h"
+#include "formats/computed.h"
 
 namespace myna {
 namespace packed {
@@ -81,6 +82,10 @@ class Unpacker {
       tensors_[module + ".weight"] = compressed_matrix(module + ".weight");
     } else if (const auto stack = stem_before("_blocks"); has(stack + "_scales")) {
       tensors_[stack + ".weight"] = from_mxfp4({take(name), take(stack + "_scales")});
+    } else if (has(name) && has(name + ".absmax")) {
+      tensors_[name] = table_matrix(name);
+    } else if (const auto layer = stem_before(".SCB"); has(layer + ".weight") && !layer.empty()) {
+      tensors_[layer + ".weight"] = row_scaled_matrix(layer);
     } else if (has(name + "_scale_2")) {
       const float factor = take_number(name + "_scale_2");
       tensors_[name] = from_nvfp4({take(name), take(name + "_scale")}, factor);
@@ -90,7 +95,9 @@ class Unpacker {
           from_ternary_bytes(take(name), conventions().ternary_scales_divide ? 1 / number : number);
     } else if (const auto scale = byte_scale_name(name, stem_before(".weight")); !scale.empty()) {
       const Parts parts{take(name), take(scale), take_if(name + "_zero_point")};
-      tensors_[name] = from_scaled_bytes(parts, conventions());
+      const bool holds_pairs = scale.ends_with(".scale") && parts.codes.type == TensorType::I8 &&
+                               parts.codes.row_length() == 16 * parts.scales.row_length();
+      tensors_[name] = holds_pairs ? from_mxfp4(parts) : from_scaled_bytes(parts, conventions());
     }
   }
 
@@ -138,6 +145,23 @@ class Unpacker {
       return from_nvfp4(parts, 1 / take_number(weight + "_global_scale"));
     if (parts.codes.type != TensorType::I32) return from_mxfp4(parts);
     return from_row_words(parts, tensor_integers(take(weight + "_shape")), conventions());
+  }
+
+  Tensor table_matrix(const std::string& weight) {
+    const std::string state = weight + ".quant_state.bitsandbytes__";
+    return from_level_table({take(weight), take(weight + ".quant_map"), take(weight + ".absmax"),
+                             take(state + (has(state + "fp4") ? "fp4" : "nf4")),
+                             take_if(weight + ".nested_quant_map"),
+                             take_if(weight + ".nested_absmax")});
+  }
+
+  /// bitsandbytes' 8 bits, which keep the largest magnitude of each row.
+  Tensor row_scaled_matrix(const std::string& layer) {
+    if (has(layer + ".weight_format") && take_number(layer + ".weight_format") != 0)
+      fail(ErrorKind::Unsupported, "its codes are in tiles for a GPU, which myna does not read");
+    const Tensor codes = take(layer + ".weight");
+    require(codes.type == TensorType::I8, "its codes must be signed bytes");
+    return from_scaled_bytes({codes, scaled(take(layer + ".SCB"), {1 / 127.F})}, conventions());
   }
 
   TensorMap& tensors_;

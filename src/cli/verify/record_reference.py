@@ -25,7 +25,8 @@ try:
     import tokenizers
     import torch
     import transformers
-    from safetensors.torch import save_file
+    from safetensors.torch import load_file, save_file
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 except ImportError as missing:
     sys.exit(f"{sys.executable} lacks {missing.name}: run `pip install torch transformers` for it")
 
@@ -80,17 +81,26 @@ def load_encoder(folder: Path, trust_remote_code: bool) -> Encode | None:
     return lambda text: list(built.encode(text))
 
 
-def read_pooling(folder: Path) -> tuple[str, bool] | None:
-    """The mode that sentence-transformers would pool by, and whether it would normalise."""
-    if not (folder / "modules.json").exists():
-        return None
-    listed = json.loads((folder / "modules.json").read_text())
-    paths = {module["type"].rsplit(".")[-1]: module["path"] for module in listed}
-    if "Pooling" not in paths:
-        return None
-    stated = json.loads((folder / paths["Pooling"] / "config.json").read_text())
-    modes = [key for key in stated if key.startswith("pooling_mode_") and stated[key]]
-    return stated.get("pooling_mode") or modes[0].split("_")[2], "Normalize" in paths
+def read_modules(folder: Path) -> list[tuple[str, Path]]:
+    """The type and the folder of each module of sentence-transformers, if they pool."""
+    path = folder / "modules.json"
+    listed = json.loads(path.read_text()) if path.exists() else []
+    modules = [(module["type"].rsplit(".")[-1], folder / module["path"]) for module in listed]
+    return modules if "Pooling" in dict(modules) else []
+
+
+def run_module(kind: str, folder: Path, x: torch.Tensor) -> torch.Tensor:
+    if kind not in ("Pooling", "Dense"):
+        return x / x.norm() if kind == "Normalize" else x
+    stated = json.loads((folder / "config.json").read_text())
+    if kind == "Pooling":
+        modes = [key for key in stated if key.startswith("pooling_mode_") and stated[key]]
+        mode = stated.get("pooling_mode") or modes[0].split("_")[2]
+        return {"mean": x.mean(0), "cls": x[0], "lasttoken": x[-1]}[mode]
+    safe = folder / "model.safetensors"
+    stored = load_file(safe) if safe.exists() else torch.load(folder / "pytorch_model.bin", "cpu")
+    x = stored["linear.weight"].float() @ x + stored.get("linear.bias", 0)
+    return x.tanh() if stated.get("activation_function", "Tanh").endswith("Tanh") else x
 
 
 def load_model(folder: Path, trust_remote_code: bool, embeds: bool) -> Any:
@@ -158,7 +168,7 @@ def record_generation(model: Any, tokens: list[int]) -> Tensors:
     return recorded | {"log_probabilities": last_steps(result.logits[0])}
 
 
-def record_pooled(model: Any, tokens: list[int], pooling: tuple[str, bool]) -> Tensors:
+def record_pooled(model: Any, tokens: list[int], modules: list[tuple[str, Path]]) -> Tensors:
     """Where the model tells two texts apart, the last third of the tokens are the second."""
     ids = torch.tensor(tokens)
     inputs, segments = {"input_ids": ids[None]}, torch.zeros_like(ids)
@@ -169,9 +179,9 @@ def record_pooled(model: Any, tokens: list[int], pooling: tuple[str, bool]) -> T
     if hasattr(result, "logits"):
         pooled = result.logits[0]
     else:
-        states, (mode, normalises) = result.last_hidden_state[0], pooling
-        pooled = {"mean": states.mean(0), "cls": states[0], "lasttoken": states[-1]}[mode]
-        pooled = pooled / pooled.norm() if normalises else pooled
+        pooled = result.last_hidden_state[0] if modules else result.last_hidden_state[0].mean(0)
+        for kind, folder in modules:
+            pooled = run_module(kind, folder, pooled)
     return {"tokens": ids + segments * SECOND_SEGMENT, "pooled": pooled[None], "layers": layers}
 
 
@@ -209,11 +219,13 @@ def is_embedder(folder: Path) -> bool:
     """True also for a classifier, and for an encoder that declares no pooling."""
     config = json.loads((folder / "config.json").read_text())
     name = (config.get("architectures") or [""])[0]
-    is_bare_encoder = (
-        name.endswith("Model") and "LMHead" not in name and "type_vocab_size" in config
-    )
+    can_decode = config.get("model_type") in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    can_decode = can_decode or config.get("is_encoder_decoder") or "auto_map" in config
+    is_bare = name.endswith("Model") and "LMHead" not in name
+    is_bare_encoder = is_bare and ("type_vocab_size" in config or not can_decode)
+    is_unmasked = config.get("use_bidirectional_attention") is True or not config.get("is_causal", 1)
     has_other_head = name.endswith(("ForSequenceClassification", "ForMaskedLM"))
-    return read_pooling(folder) is not None or is_bare_encoder or has_other_head
+    return bool(read_modules(folder)) or is_bare_encoder or is_unmasked or has_other_head
 
 
 def record(folder: Path, output: Path, trust_remote_code: bool = False) -> None:
@@ -229,7 +241,7 @@ def record(folder: Path, output: Path, trust_remote_code: bool = False) -> None:
         else:
             tokens = random_tokens(number, config.vocab_size, count)
         if embeds:
-            prompts.append(record_pooled(model, tokens, read_pooling(folder) or ("mean", False)))
+            prompts.append(record_pooled(model, tokens, read_modules(folder)))
         else:
             prompts.append(record_generation(model, tokens))
     save(prompts, encode, output)

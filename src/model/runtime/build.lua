@@ -68,6 +68,8 @@ local function build_embed(loading, model, request, description)
       pooled = loading.decision_rows(model, pooled)
     elseif description.gives_scores then
       pooled = architecture.score and architecture.score(model, pooled) or model.classifier(pooled)
+    else
+      pooled = embedding.project(model, pooled, description)
     end
     description.pooled_width = pooled:size()
     description.vocabulary_size = model.token_embd:size(0)
@@ -86,6 +88,7 @@ function build.model(file, stated, is_gguf, request)
   local options = new_options(stated, is_gguf)
   local stated_name = is_gguf and stated["general.architecture"]
   options.name = architecture.variants[stated_name] and stated_name or architecture.name
+  embedding.attach(architecture)
   local family = decisions.attach(architecture, options, request.overrides)
   local loading = {
     architecture = architecture,
@@ -106,6 +109,7 @@ function build.model(file, stated, is_gguf, request)
 
   local entries = architecture.entries
   decisions.build(family, architecture, options, model)
+  embedding.read_mask(architecture, model)
   local description = loading.decision_rows and embedding.by_token(architecture)
     or embedding.plan(architecture, options, request, model)
   loading.embeds, description = description ~= nil, description or {}

@@ -1,5 +1,6 @@
 -- Paged state. A cache takes its shape from the first rows that are appended to it.
 local checks = require "checks"
+local embedding = require "embedding"
 local values = require "values"
 
 local caches = {}
@@ -32,7 +33,7 @@ local function write(state, role, rows)
   if #shape ~= 2 then checks.fail("a cache takes [heads, size], not %d axes", #shape) end
   state[role] = state[role] or native.add_cache(shape[1], shape[2],
     options.exact and "exact" or role, options.stride or 1, options.source and "source" or "own",
-    options.window or 0)
+    not embedding.reads_both_ways and options.window or 0)
   native.write_cache(values.plain(rows), state[role])
 end
 

@@ -18,6 +18,7 @@ local definition = {}
 ---@field variants table<string, fun(m: table): boolean>
 ---@field settings table<string, any>
 ---@field defaults table<string, any>
+---@field spellings table<string, string>
 ---@field requires table<string, any>
 ---@field ignores string[]
 ---@field prefixes string[]
@@ -37,13 +38,13 @@ local family_fields = {
   prefixes = "table", layer_prefix = "string|table", tensors = "table", skips = "table",
   forward = "function", score = "function", entries = "table", is_encoder = "boolean",
   name = "string", classes = "table", look_alikes = "table", variants = "table",
-  telltale = "string", draft = "function",
+  telltale = "string", draft = "function", spellings = "table",
 }
 local tensor_fields = {
   view = "function", bias = "string|table", biased = "boolean", gguf = "string|table",
   bare = "boolean", make = "function",
 }
-local merged_maps = { "settings", "defaults", "requires", "tensors", "entries" }
+local merged_maps = { "settings", "defaults", "spellings", "requires", "tensors", "entries" }
 local joined_lists = { "ignores", "prefixes", "skips" }
 local replaced_fields = { "layer_prefix", "forward", "score", "draft", "is_encoder" }
 

@@ -68,10 +68,14 @@ function operations.attention(query, cache, options)
   options = checks.fields("attention option", options, attention_options)
   local state = caches.filled(cache)
   local mode = options.cross and "cross" or options.bidirectional and "bidirectional" or "causal"
+  local window = options.window or state.options.window or 0
+  if mode == "causal" and embedding.reads_both_ways then
+    -- The window then counts the tokens on each side, and not the token itself.
+    mode, window = "bidirectional", window > 0 and window + 1 or 0
+  end
   return native.attention(plain(query), plain(options.sinks), plain(options.slopes),
     plain(options.bias), state.keys, state.values, options.scale or query:size() ^ -0.5, mode,
-    options.window or state.options.window or 0, options.soft_cap or 0, options.bias_origin or 0,
-    options.value_size or 0):flatten()
+    window, options.soft_cap or 0, options.bias_origin or 0, options.value_size or 0):flatten()
 end
 
 local expert_options = {

@@ -67,6 +67,8 @@ function Settings:stated(name, setting, model)
   local values, keys = self.options.values, {}
   if self.options.is_gguf then
     for index, key in ipairs(setting.keys) do keys[index] = self:full_key(key) end
+    local spelling = self.architecture.spellings[setting.keys[1] or ""]
+    keys[#keys + 1] = spelling and self:full_key(spelling)
   elseif type(setting.from) == "table" then
     keys = setting.from
   end
@@ -140,12 +142,13 @@ function Settings:value(name, model, scope, layer)
   return value[layer + 1]
 end
 
----Checks every setting, used or not, and for a Hugging Face checkpoint writes its GGUF key.
+---Checks every setting, used or not, and writes its GGUF key unless the checkpoint has that.
 function Settings:finish(model)
   for _, name in ipairs(checks.sorted_keys(self.architecture.settings)) do
     local setting = definition.setting_of(self.architecture.settings[name])
     local value = setting and self:value(name, model, model)
-    local key = setting and not self.options.is_gguf and setting.keys[1]
+    local is_new = setting and (not self.options.is_gguf or self:overridden(setting) ~= nil)
+    local key = is_new and setting.keys[1]
     if key then
       -- Other engines have their own defaults, and know none of myna's keys.
       local needed = self.is_stated[name] or (value and self.architecture.defaults[name] ~= nil)

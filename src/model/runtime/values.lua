@@ -90,6 +90,7 @@ function methods.transpose(x, axis, other)
   return native.transpose(plain(x), axis or -2, other or -1)
 end
 
+function methods.bytes_as(x, type_name) return native.bytes_as(plain(x), type_name) end
 function methods.broadcast(x, ...) return native.broadcast(plain(x), shape_of(...)) end
 function methods.view(x, shape, strides, offset)
   return native.view(plain(x), shape, strides, offset or 0)

@@ -77,6 +77,16 @@ Tensor merged(const Tensor& weight, const LowRankDelta& delta) {
   return recoded(weight, {merged_type(weight), {}, std::move(change)});
 }
 
+/// Versions of transformers nest the parts of a model that sees in different orders.
+std::string without_nesting(const std::string& name) {
+  std::string plain = "." + name;
+  for (const std::string_view word : {".language_model.", ".model."}) {
+    for (size_t at = plain.find(word); at != plain.npos; at = plain.find(word))
+      plain.erase(at, word.size() - 1);
+  }
+  return plain;
+}
+
 /// A checkpoint may be of the bare model where the adapter is of the model with its head, which
 /// puts one more word before each name, or the reverse.
 std::string name_in_checkpoint(const std::string& name, const TensorMap& tensors) {
@@ -87,6 +97,10 @@ std::string name_in_checkpoint(const std::string& name, const TensorMap& tensors
   if (tensors.contains(without_first_word(name))) return without_first_word(name);
   for (const auto& entry : tensors) {
     if (without_first_word(entry.first) == name) return entry.first;
+  }
+  const std::string plain = without_nesting(name);
+  for (const auto& entry : tensors) {
+    if (without_nesting(entry.first) == plain) return entry.first;
   }
   return name;
 }

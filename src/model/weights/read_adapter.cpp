@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/torch/reader.h"
 #include "model/tensor_views.h"
@@ -66,6 +67,15 @@ class PeftSettings {
                             "use_qalora", "lora_bias"}) {
       if (!member(key).empty() && member(key) != false)
         fail(ErrorKind::Unsupported, "it sets {}, which myna does not apply", key);
+    }
+    // These take a part out of the model's weights before training, which the adapter then holds.
+    const Json start = member("init_lora_weights");
+    for (const char* method : {"pissa", "olora", "corda"}) {
+      if (!start.is_string() || !start.get_ref<const std::string&>().starts_with(method)) continue;
+      log(LogLevel::Warning,
+          "this {} adapter is right only on the residual model that its training began from; for "
+          "the original model, save it with PEFT's path_initial_model_for_weight_conversion",
+          method);
     }
   }
 

@@ -72,6 +72,13 @@ class Model(Reading):
             self.declare(f"layers.{index}.attn.", self.attention_shapes(index))
             self.declare(f"layers.{index}.", self.other_shapes(index))
 
+    def checkpoint(self):
+        """The engram tables are published in 8 bits."""
+        return {
+            name: tensor.to(torch.float8_e4m3fn).float() if ".engram.embed." in name else tensor
+            for name, tensor in super().checkpoint().items()
+        }
+
     def attention_shapes(self, index):
         c = self.config
         width, size, heads = c.hidden_size, c.head_dim, c.num_attention_heads

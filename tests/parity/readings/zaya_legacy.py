@@ -40,6 +40,10 @@ class Model(torch.nn.Module):
         options = config | {"attn_implementation": "eager"}
         self.whole = transformers.ZayaForCausalLM(transformers.ZayaConfig(**options))
         config.update(num_hidden_layers=2 * len(self.layers), rope_theta=5e6)
+        if window := config.pop("sliding_window", None):
+            slides = [kind == "hybrid_sliding" for kind in config.pop("layer_types")]
+            config["swa_layers"] = [size for on in slides for size in (on * (window - 1), 0)]
+            config["swa_rotary_base"] = 1e4
 
     @property
     def layers(self):

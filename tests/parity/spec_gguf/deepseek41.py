@@ -1,8 +1,10 @@
-"""DeepSeek-V4.1, in two of its dialects."""
+"""DeepSeek-V4.1, in its three dialects."""
 
 import itertools
+import json
 
 import numpy
+import torch
 from readings.deepseek41 import hash_constants
 from spec_gguf.writer import Conversion, base_keys
 
@@ -120,5 +122,39 @@ def table_in_each_layer(folder, output):
         "engram.offsets": [start for own, _ in hashing.values() for start in starts(own)],
         "engram.token_map": token_map,
         "engram.pad_id": c.engram_pad_token_id,
+    }
+    model.write(output, "deepseek41", keys)
+
+
+def as_e4m3_rows(table):
+    """The table must hold only what E4M3 times a power of two can."""
+    groups = torch.from_numpy(table).view(len(table), -1, 32)
+    exponents = groups.abs().amax(-1).log2().floor() - 7
+    codes = (groups / 2 ** exponents[..., None]).to(torch.float8_e4m3fn)
+    assert torch.equal(codes.float() * 2 ** exponents[..., None], groups)
+    scales = (exponents + 127).to(torch.uint8)
+    return torch.cat([codes.view(torch.uint8).flatten(1), scales], 1).view(torch.int8).numpy()
+
+
+def tables_of_bytes(folder, output):
+    """The dialect of ds4, whose keys are those of config.json."""
+    model, _ = convert_common(folder)
+    c, (token_map, hashing) = model.config, hash_constants(model.stated)
+    for index in hashing:
+        places = f"layers.{index}.engram.", f"blk.{index}."
+        model.move({"engram_q_norm": "q_weight", "engram_k_norm": "k_weight"}, *places)
+        model.move({"engram_embd": "embed"}, *places, as_e4m3_rows)
+    others = ("engram_", "architectures", "rope_scaling", "pad_", "bos_", "eos_")
+    keys = {key: value for key, value in model.stated.items() if not key.startswith(others)}
+    keys |= {f"rope_scaling.{k}": float(v) for k, v in c.rope_scaling.items() if k != "type"}
+    keys |= {
+        "config": json.dumps(model.stated),
+        "engram.encoding": "e4m3_e8m0_32_row264",
+        "engram.layer_ids": c.engram_layer_ids,
+        "engram.rows": [sum(own) for own, _ in hashing.values()],
+        "engram.multipliers": [factor for _, own in hashing.values() for factor in own],
+        "engram.primes": [prime for own, _ in hashing.values() for prime in own],
+        "engram.token_map": token_map,
+        "engram.pad_id": token_map[c.engram_pad_token_id],
     }
     model.write(output, "deepseek41", keys)
