@@ -1,25 +1,19 @@
 // The CUDA back end. Without a card, or the module, these are reported as skipped.
 #include <algorithm>
 #include <numeric>
+#include <regex>
 
 #include "backends/selftest/expert_devices.h"
 #include "backends/selftest/selftest.h"
 #include "expert_programs.h"
 #include "support/errors.h"
+#include "support/cuda.h"
 
 namespace myna {
 namespace {
 
-class Cuda : public ::testing::Test {
+class Cuda : public CudaTest {
  protected:
-  void SetUp() override {
-    try {
-      device = open_device("cuda");
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-
   /// A result that depends on a cache and on a slot.
   void build_with_state() {
     selftest::CaseBuilder g(program);
@@ -31,9 +25,6 @@ class Cuda : public ::testing::Test {
   static std::vector<float> floats_of(const StepResults& results) {
     return {results.values[0].begin(), results.values[0].end()};
   }
-
-  std::unique_ptr<Device> device;
-  Program program;
 };
 
 TEST_F(Cuda, EveryOperationAgreesWithTheReferenceAndRepeats) {
@@ -101,6 +92,55 @@ TEST_F(Cuda, CopiedAndRestoredStateContinuesAlike) {
   EXPECT_EQ(step(2, 3, {4}), expected);
 }
 
+TEST_F(Cuda, AStepThatStartedEarlyShowsOnlyIfItIsAskedFor) {
+  selftest::CaseBuilder g(program);
+  const ValueId x = g.rows({1, 64});
+  const int keys = g.cached(x, Cache::Role::Keys), values = g.cached(x, Cache::Role::Values);
+  const ValueId mixed = g.causal_convolution(
+      g.reshape(g.history(g.attention({x}, {keys, values, 0.1F}), 1), {128}), g.random({128, 4}));
+  const ValueId key = g.norm(x, {1e-6F}, g.random({64}, 0.01F, 0.1F));
+  const ValueId y = g.delta_rule(key, key, g.reshape(mixed, {2, 64}), g.rows({2}, 0.01F, -0.1F),
+                                 g.rows({2}, 0.01F, 0.5F));
+  g.finish({g.linear(g.reshape(y, {128}),
+                     g.matrix({selftest::CaseBuilder::vocabulary, 128}, TensorType::F16))});
+
+  const auto logits_of_reply = [&](bool goes_on) {
+    const auto plan = device->compile(program, {.pages = {4}, .slots = 2});
+    const int32_t pages[] = {2, 0, 3, 1};
+    Batch batch{.sequences = {{.count = 1, .pages = {pages}}}, .tokens = {1}, .candidates = 64};
+    std::vector<float> logits;
+    for (int& position = batch.sequences[0].position; position < 200; ++position) {
+      batch.draws = {{.top_k = 64, .key = static_cast<uint64_t>(position), .goes_on = goes_on}};
+      const StepResults results = plan->run(0, batch);
+      for (const Candidate& candidate : results.candidates) logits.push_back(candidate.logit);
+      batch.tokens[0] = position % 7 == 3 ? 5 : results.drawn[0];
+      if (position % 11 == 0) plan->copy_state({StateBlock::slots, 0}, 1);
+      if (position % 11 == 4) plan->copy_state({StateBlock::slots, 1}, 0);
+      if (position == 150) plan->copy_state({0, 0}, 2);
+    }
+    return logits;
+  };
+  EXPECT_TRUE(logits_of_reply(true) == logits_of_reply(false));
+}
+
+TEST_F(Cuda, QuantizedCachesRoundAboutAsWellAsTheReference) {
+  const auto read_back = [](selftest::CaseBuilder& g) {
+    const ValueId own = g.reshape(g.positions(), {1});
+    return std::vector{g.read_cache(g.cached(g.rows({4, 128}), Cache::Role::Keys), own)};
+  };
+  const auto reference = open_device("reference");
+  selftest::Case test{.build = read_back};
+  const selftest::CaseResults exact = run_case(*reference, test);
+  for (const TensorType type : {TensorType::Q8_0, TensorType::Q4_0}) {
+    test.cache_type = type;
+    const double error = selftest::worst_error(run_case(*device, test), exact);
+    const double usual = selftest::worst_error(run_case(*reference, test), exact);
+    std::printf("ROUNDING %g %g\n", error, usual); //KNOB
+    EXPECT_GT(error, 0);
+    EXPECT_LE(error, 1.1 * usual) << format_of(type).name;
+  }
+}
+
 TEST_F(Cuda, NegativeTokensTakeTheBatchsEmbeddings) {
   GraphBuilder g(program, "generate");
   const ValueId table = g.constant(tensor_from_floats({1, 2}, std::vector<float>{1, 2}));
@@ -114,7 +154,17 @@ TEST_F(Cuda, NegativeTokensTakeTheBatchsEmbeddings) {
 
 TEST_F(Cuda, TooLargeAContextIsToldWhatWouldFit) {
   build_with_state();
-  EXPECT_ERROR(device->compile(program, {.pages = {1 << 30}}), "tokens would fit");
+  try {
+    device->compile(program, {.pages = {1 << 30}});
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::OutOfMemory);
+    std::cmatch found;
+    ASSERT_TRUE(std::regex_search(error.what(), found, std::regex("(\\d+) tokens would fit")));
+    const int pages = static_cast<int>(std::stoll(found[1]) / page_tokens);
+    EXPECT_NO_THROW(device->compile(program, {.pages = {pages + 2}}));
+    EXPECT_ERROR(device->compile(program, {.pages = {pages + pages / 4}}), "would fit");
+  }
 }
 
 TEST_F(Cuda, AMissingCardIsNamed) { EXPECT_ERROR(open_device("cuda99"), "there is no cuda99"); }

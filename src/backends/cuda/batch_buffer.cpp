@@ -8,7 +8,8 @@ namespace {
 
 constexpr int header_bytes = 16;
 
-/// A Step is read-only for kernels, but the host fills its own copy through one.
+/// A Step is read-only for kernels, except for the one that draws, and the host fills its own copy
+/// through one.
 template <class T>
 T* writable(const T* pointer) {
   return const_cast<T*>(pointer);
@@ -38,6 +39,8 @@ BatchBuffer::BatchBuffer(const PlanOptions& options)
       options.max_sequences * (sizeof(Sequence) + pools_ * table_entries * sizeof(int));
   host_ = allocate_pinned(bytes);
   device_ = allocate_device(bytes);
+  std::fill_n(host_.get(), header_bytes, std::byte{0});
+  copy_to_device(device_.get(), host_.get(), header_bytes);
 }
 
 Step BatchBuffer::lay_out(const BatchShape& shape, const std::byte* base) const {
@@ -60,7 +63,13 @@ Step BatchBuffer::lay_out(const BatchShape& shape, const std::byte* base) const 
 
 Step BatchBuffer::step(const BatchShape& shape) const { return lay_out(shape, device_.get()); }
 
-void BatchBuffer::write(const BatchShape& shape, const Batch& batch) {
+DrawTokens::NextStep BatchBuffer::next_step(const BatchShape& shape, int new_slot) const {
+  const Step own = step(shape);
+  return {reinterpret_cast<uint32_t*>(device_.get()) + 1, writable(own.token_ids),
+          writable(own.positions), writable(own.sequences), new_slot};
+}
+
+void BatchBuffer::write(const BatchShape& shape, const Batch& batch, const State& state) {
   const Step step = lay_out(shape, host_.get());
   std::copy(batch.tokens.begin(), batch.tokens.end(), writable(step.token_ids));
   std::copy(batch.outputs.begin(), batch.outputs.end(), writable(step.outputs));
@@ -72,7 +81,8 @@ void BatchBuffer::write(const BatchShape& shape, const Batch& batch) {
   int* tables = writable(step.page_tables);
   for (int index = 0, token = 0; index < shape.sequences; ++index) {
     const SequenceStep& sequence = batch.sequences[index];
-    writable(step.sequences)[index] = {token, sequence.count, sequence.position, sequence.slot,
+    const int slot = state.place_of(sequence.slot);
+    writable(step.sequences)[index] = {token, sequence.count, sequence.position, slot, slot,
                                        sequence.source_length};
     for (int i = 0; i < sequence.count; ++i, ++token) {
       writable(step.positions)[token] = sequence.position + i;

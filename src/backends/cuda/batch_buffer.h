@@ -4,8 +4,10 @@
 
 #include <compare>
 
+#include "backends/cuda/kernels/draw.h"
 #include "backends/cuda/kernels/primitives.h"
 #include "backends/cuda/runtime.h"
+#include "backends/cuda/state.h"
 #include "backends/device.h"
 
 namespace myna::cuda {
@@ -37,11 +39,13 @@ class BatchBuffer {
  public:
   explicit BatchBuffer(const PlanOptions& options);
 
-  /// Fills the host's side. No step may be running.
-  void write(const BatchShape& shape, const Batch& batch);
+  /// Fills the host's side. No step that reads it may be running.
+  void write(const BatchShape& shape, const Batch& batch, const State& state);
   /// The first launch of each step.
   Upload upload() const { return {host_.get(), device_.get()}; }
   Step step(const BatchShape& shape) const;
+  /// For a step of one token, after which the next leaves its slots in the place `new_slot`.
+  DrawTokens::NextStep next_step(const BatchShape& shape, int new_slot) const;
 
  private:
   /// The page tables come last, since only their length varies within a shape.

@@ -23,6 +23,12 @@ void point_stamps(std::span<const Launch> launches, void* stamps, cudaStream_t s
 
 void Launcher::wait() const { check(cudaStreamSynchronize(stream()), "running a step"); }
 
+void Launcher::replay_and_wait_for_earlier(const CapturedGraph& graph) const {
+  check(cudaEventRecord(mark_.get(), stream()), "running a step");
+  replay(graph);
+  check(cudaEventSynchronize(mark_.get()), "running a step");
+}
+
 void Launcher::allow_shared_memory(const Launch& launch) {
   if (!prepared_.insert(launch.kernel).second) return;
   cudaFuncAttributes attributes{};

@@ -18,10 +18,12 @@ using CapturedGraph = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 class Launcher {
  public:
-  explicit Launcher(const Hardware& hardware) : hardware_(hardware), stream_(make_stream()) {}
+  explicit Launcher(const Hardware& hardware) : hardware_(hardware), stream_(make_stream()), mark_(make_event()) {}
 
   cudaStream_t stream() const { return stream_.get(); }
   void wait() const;
+  /// Waits for the work so far, but queues a graph behind it first.
+  void replay_and_wait_for_earlier(const CapturedGraph& graph) const;
 
   /// The first launch ends before any other starts.
   void issue(std::span<const Launch> launches);
@@ -33,6 +35,7 @@ class Launcher {
 
   Hardware hardware_;
   Stream stream_;
+  Event mark_;
   std::set<const void*> prepared_;
 };
 

@@ -32,7 +32,7 @@ class ExpertsLowering {
   void emit() {
     if (!is_packed(lowering_, node_)) return emit_exact();
     // While few rows share an expert, sorting them costs more than it saves.
-    rows_ == 1 || pairs() * 2 <= stack().count ? emit_streamed() : emit_tiled();
+    rows_ == 1 || pairs() * (getenv("EXP_T") ? atoi(getenv("EXP_T")) : 2) <= stack().count ? emit_streamed() : emit_tiled();
   }
 
  private:
@@ -66,10 +66,10 @@ class ExpertsLowering {
     routing_ = {route.used, {route.choices, route.used}, {route.shares, route.used}};
   }
 
-  /// Adds the shared expert's matrices if it is an MLP of the same kind, on the same input.
-  bool absorb_shared(StreamedHidden& hidden, StreamedMix& mix) {
+  /// Takes the shared expert's matrices if it is an MLP of the same kind, on the same input.
+  bool absorb_shared() {
     const GraphIndex& index = lowering_.index;
-    if (!lowering_.can_absorb<op::Linear>(shared_.value)) return false;
+    if (shared_.value == no_value || !lowering_.can_absorb<op::Linear>(shared_.value)) return false;
     const Node& down = index.producer(shared_.value);
     const ValueId middle = down.inputs[op::Linear::X];
     const Node& map = index.producer(middle);
@@ -87,9 +87,10 @@ class ExpertsLowering {
     };
     if (own != hidden_.activation || !std::all_of(products, products + hidden_.count, fits))
       return false;
+    shared_hidden_ = hidden_;
     for (int i = 0; i < hidden_.count; ++i)
-      hidden.shared[i] = projection_of(lowering_, index.producer(products[i]));
-    mix.shared = projection_of(lowering_, down);
+      shared_hidden_.items[i] = projection_of(lowering_, index.producer(products[i]));
+    shared_down_ = projection_of(lowering_, down);
     return true;
   }
 
@@ -102,20 +103,26 @@ class ExpertsLowering {
                           .routed = {hidden_.items[0], hidden_.items[1]},
                           .activation = hidden_.activation};
     StreamedMix mix{.rows = rows_, .routing = routing_, .routed = down_, .residual = residual_};
-    if (shared_.value != no_value && !absorb_shared(hidden, mix))
-      mix.shared_result = lowering_.floats(shared_.value);
+    if (!absorb_shared()) mix.shared_result = lowering_.floats(shared_.value);
+    std::copy_n(shared_hidden_.items, 2, hidden.shared);
+    mix.shared = shared_down_;
     mix.shared_logit = lowering_.floats(shared_.gate);
     hidden.hidden =
         lowering_.scratch_rows(rows_, routing_.used * stack().rows + hidden.shared[0].matrix.rows);
     mix.hidden = readable(hidden.hidden);
     mix.output = lowering_.define_floats(target_);
     hidden.has_early_input = lowering_.launch_count() > launches_with_input_;
+    int& mp = const_cast<int&>(lowering_.hardware.multiprocessors); const int all = mp; //KNOB
+    if (getenv("HID_MP")) mp = atoi(getenv("HID_MP")); //KNOB
     lowering_.emit(hidden);
+    mp = getenv("MIX_MP") ? atoi(getenv("MIX_MP")) : all; //KNOB
     lowering_.emit(mix);
+    mp = all; //KNOB
   }
 
   void emit_tiled() {
-    const MixExperts mix = start_mix();
+    const bool has_shared = !getenv("NO_SHARED") && absorb_shared();
+    MixExperts mix = start_mix(has_shared);
     const int experts = std::min(stack().count, pairs());
     // Most experts should fit one group, though some get more than their share.
     const int height = tile_height(pairs() * 2 / stack().count, lowering_.hardware);
@@ -131,24 +138,37 @@ class ExpertsLowering {
 
     lowering_.emit(sort);
     const int sorted_rows = pairs() + 7 * experts;
-    const Staged sorted = lowering_.scratch_staged(sorted_rows, stack().columns);
-    lowering_.emit(StageRows{input_.x, input_.norm, rows_, stack().columns, sorted, sort.places,
-                             routing_.used});
-
-    hidden_.activated = true;
-    const Staged hidden = hidden_.outputs[0].staged =
-        lowering_.scratch_staged(sorted_rows, stack().rows);
-    emit_tiled_product(lowering_, {sorted, sorted_rows, hidden_, sort.groups, group_count, height});
-    const Strided<float> results = lowering_.scratch_rows(sorted_rows, down_.matrix.rows);
-    emit_tiled_product(
-        lowering_,
-        {hidden, sorted_rows, {{down_}, {{results}}, 1}, sort.groups, group_count, height});
+    const auto through = [&](const Projections& projections, int rows) {
+      return TiledProduct{lowering_.scratch_staged(rows, projections.items[0].matrix.columns), rows,
+                          projections};
+    };
+    // Each first product writes the input of the second, which writes rows of floats.
+    const auto connect = [&](TiledProduct& hidden, TiledProduct& down) {
+      hidden.projections.activated = true;
+      hidden.projections.outputs[0].staged = down.x;
+      return down.projections.outputs[0].plain = lowering_.scratch_rows(down.rows, down_.matrix.rows);
+    };
+    TiledProducts hidden{through(hidden_, sorted_rows)};
+    TiledProducts down{through({.items = {down_}, .count = 1}, sorted_rows)};
+    const Strided<float> results = connect(hidden.main, down.main);
+    if (has_shared) {
+      hidden.shared = through(shared_hidden_, rows_);
+      down.shared = through({.items = {shared_down_}, .count = 1}, rows_);
+      mix.shared = readable(connect(hidden.shared, down.shared));
+    }
+    lowering_.emit(StageRows{input_.x, input_.norm, rows_, stack().columns, hidden.main.x, sort.places,
+                             routing_.used, hidden.shared.x});
+    for (TiledProducts* products : {&hidden, &down}) {
+      products->main.groups = sort.groups;
+      products->main.group_count = group_count;
+      products->main.group_rows = height;
+      emit_tiled_product(lowering_, *products);
+    }
     finish_mix(mix, results, sort.places);
   }
 
   void emit_exact() {
-    const MixExperts mix = start_mix();
-
+    const MixExperts mix = start_mix(false);
     for (int i = 0; i < hidden_.count; ++i)
       hidden_.outputs[i].plain = lowering_.scratch_rows(pairs(), stack().rows);
     lowering_.emit(ExactProduct{input_.x, input_.norm, pairs(), hidden_, routing_.choices,
@@ -166,13 +186,13 @@ class ExpertsLowering {
     finish_mix(mix, results, nullptr);
   }
 
-  MixExperts start_mix() {
+  MixExperts start_mix(bool absorbed_shared) {
     run_router();
     return {.routing = routing_,
             .experts = stack().count,
             .rows = rows_,
             .width = down_.matrix.rows,
-            .shared = lowering_.floats(shared_.value),
+            .shared = absorbed_shared ? Floats{} : lowering_.floats(shared_.value),
             .shared_logit = lowering_.floats(shared_.gate),
             .residual = residual_};
   }
@@ -193,6 +213,8 @@ class ExpertsLowering {
   Residual residual_;
   Projection down_;
   Projections hidden_;  ///< The arguments of the activation.
+  Projection shared_down_;  ///< These two have no rows unless they were absorbed.
+  Projections shared_hidden_;
   NormedRows input_;
   size_t launches_with_input_ = 0;
   Routing routing_;

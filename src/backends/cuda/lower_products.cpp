@@ -13,26 +13,35 @@ constexpr int most_streamed_rows = 2;
 void emit_products(Lowering& lowering, const Node& linear, Projections projections,
                    const std::vector<ValueId>& targets) {
   const ValueId x = linear.inputs[op::Linear::X];
-  const Matrix& first = projections.items[0].matrix;
+  const int columns = projections.items[0].matrix.columns;
   const int lines = lines_of(linear), rows = lowering.rows(x) * lines;
-  const bool tiled = first.floats == nullptr && rows > most_streamed_rows;
-  const auto define_outputs = [&] {
+  const bool packed = is_packed(lowering, linear);
+  const auto define_outputs = [&](bool stages, bool pads) {
     for (size_t i = 0; i < targets.size(); ++i) {
       Output& output = projections.outputs[i];
-      output = tiled && lines == 1 ? lowering.define_output(targets[i], true)
-                                   : Output{lowering.define_floats(targets[i])};
+      output = stages && lines == 1 ? lowering.define_output(targets[i], pads)
+                                    : Output{lowering.define_floats(targets[i])};
       output.plain.stride /= lines;
     }
   };
-  if (tiled) {
-    const Staged staged = lowering.staged_lines(x, first.columns);
-    define_outputs();
-    return emit_tiled_product(lowering, {staged, rows, projections});
+  if (packed && suits_few_rows(projections, rows, lowering.hardware)) {
+    Staged staged = lowering.offered_staged(x, columns);
+    NormedRows input = staged.data ? NormedRows{} : lowering.normed_lines(x, columns);
+    if (!is_aligned(input.x) || !is_aligned(input.norm.scale) || columns % 4 != 0 || !getenv("FEW_F32")) {
+      staged = lowering.staged_lines(x, columns);
+      input = {};
+    }
+    define_outputs(true, false);
+    return lowering.emit(FewRowsProduct{input.x, input.norm, staged, rows, projections});
   }
-  const NormedRows input = lowering.normed_lines(x, first.columns);
-  define_outputs();
-  if (first.floats != nullptr)
-    return lowering.emit(ExactProduct{input.x, input.norm, rows, projections});
+  if (packed && rows > most_streamed_rows) {
+    const Staged staged = lowering.staged_lines(x, columns);
+    define_outputs(true, true);
+    return emit_tiled_product(lowering, {{staged, rows, projections}});
+  }
+  const NormedRows input = lowering.normed_lines(x, columns);
+  define_outputs(false, false);
+  if (!packed) return lowering.emit(ExactProduct{input.x, input.norm, rows, projections});
   lowering.emit(StreamedProduct{input.x, input.norm, rows, projections});
 }
 
@@ -47,12 +56,14 @@ bool is_spoken_for(const Lowering& lowering, ValueId product) {
 }  // namespace
 
 bool is_packed(const Lowering& lowering, const Node& product) {
-  return !has_plain_matrices(lowering.program, lowering.index.graph(), product);
+  const Graph& graph = lowering.index.graph();
+  return !has_plain_matrices(lowering.program, graph, product) &&
+         !(lowering.is_exact && !getenv("NO_EXACT") && has_half_matrices(lowering.program, graph, product));
 }
 
-void emit_tiled_product(Lowering& lowering, const TiledProduct& product) {
-  suits_large_product(product, lowering.hardware) ? lowering.emit(LargeProduct{product})
-                                                  : lowering.emit(product);
+void emit_tiled_product(Lowering& lowering, const TiledProducts& products) {
+  suits_large_product(products, lowering.hardware) ? lowering.emit(LargeProduct{products})
+                                                   : lowering.emit(products);
 }
 
 Projection projection_of(Lowering& lowering, const Node& linear) {
@@ -62,12 +73,16 @@ Projection projection_of(Lowering& lowering, const Node& linear) {
 
 void lower_linear(Lowering& lowering, ValueId value) {
   const Node& linear = lowering.node(value);
+  const auto is_plain = [&](const Node& product) {
+ return has_plain_matrices(lowering.program, lowering.index.graph(), product);
+};
   std::vector<ValueId> group = {value};
   for (const ValueId other : lowering.index.readers(linear.inputs[op::Linear::X])) {
     if (other == no_value || lowering.is_done(other) || group.size() == Projections::most) continue;
     const Node& sibling = lowering.node(other);
     if (sibling.as<op::Linear>() && lines_of(sibling) == lines_of(linear) &&
         is_packed(lowering, sibling) == is_packed(lowering, linear) &&
+ is_plain(sibling) == is_plain(linear) &&
         !is_spoken_for(lowering, other)) {
       group.push_back(other);
     }

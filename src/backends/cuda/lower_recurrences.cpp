@@ -1,6 +1,5 @@
 // The operations that carry a slot from token to token.
 #include "backends/cuda/lowering.h"
-#include "base/error.h"
 
 namespace myna::cuda {
 namespace {
@@ -20,9 +19,9 @@ HeadScalar head_scalar(Lowering& lowering, ValueId value) {
 void set_keys(Lowering& lowering, Recurrence& recurrence, ValueId queries, ValueId keys) {
   recurrence.state_size = length_of(lowering.node(keys));
   recurrence.key_heads = lines_of(lowering.node(keys));
-  if (recurrence.state_size > Recurrence::largest_state) {
-    fail(ErrorKind::Unsupported, "a recurrent state of size {} is beyond the {} that CUDA handles",
-         recurrence.state_size, Recurrence::largest_state);
+  if (recurrence.state_size > Recurrence::longest_in_registers) {
+    lowering.compute(queries);
+    lowering.compute(keys);
   }
   const HeadSource query = head_source(lowering, queries, recurrence.state_size, false);
   const HeadSource key = head_source(lowering, keys, recurrence.state_size, false);
@@ -78,8 +77,9 @@ void lower_recurrence(Lowering& lowering, ValueId value) {
     recurrence.slots = float_slots(lowering, node.as<op::SelectiveScan>()->slot);
   }
   recurrence.output = lowering.define_floats(value).data;
-  if (lowering.is_exact || !suits_chunks(recurrence, lowering.hardware))
-    return lowering.emit(recurrence);
+  if (lowering.is_exact || !suits_chunks(recurrence, lowering.hardware)) {
+    return recurrence.state_size > Recurrence::longest_in_registers ? lowering.emit(LongRecurrence{recurrence}) : lowering.emit(recurrence);
+}
   std::byte* records = lowering.scratch<std::byte>(chunk_record_bytes(recurrence));
   for (const bool prepares : {true, false})
     lowering.emit(ChunkedRecurrence{recurrence, records, prepares});

@@ -11,11 +11,6 @@ namespace {
 /// No pattern is this deep, and it bounds the recursion.
 constexpr int deepest_demand = 100;
 
-bool changes_state(const Node& node) {
-  return node.as<op::CacheWrite>() || node.as<op::History>() || node.as<op::CausalConvolution>() ||
-         node.as<op::SelectiveScan>() || node.as<op::DeltaRule>();
-}
-
 }  // namespace
 
 LoweredStep lower_step(const LoweringContext& context, Workspace& workspace) {
@@ -33,7 +28,7 @@ LoweredStep Lowering::run() {
     lowered.results.push_back(rows(result) > 0 ? floats(result) : Floats{});
   }
   for (ValueId value = 0; value < std::ssize(graph.nodes); ++value) {
-    if (changes_state(node(value))) compute(value);
+    if (node(value).as<op::CacheWrite>() || carries_slot(node(value))) compute(value);
   }
   if (shape.candidates > 0) {
     const ValueId logits = graph.results[0];
@@ -146,18 +141,22 @@ NormedRows Lowering::normed_lines(ValueId value, int length) {
   return {lines(norm.inputs[op::Norm::X], length), input_norm(norm)};
 }
 
-Staged Lowering::staged_lines(ValueId value, int length) {
+Staged Lowering::offered_staged(ValueId value, int length) {
+  if (length != width(value)) return {};
   Place& place = places_[index.origin(value)];
-  const int count = rows(value) * (width(value) / length);
-  const bool whole_rows = length == width(value);
-  if (whole_rows && index.readers(value).size() == 1 && !is_plain_norm(index, value, length)) {
+  if (index.readers(value).size() == 1 && !is_plain_norm(index, value, length)) {
     place.wants_staged = true;
     compute(value);
   }
-  if (whole_rows && place.staged.data != nullptr) {
-    use(place.staged_buffer);
-    return place.staged;
-  }
+  if (place.staged.data != nullptr) use(place.staged_buffer);
+  return place.staged;
+}
+
+Staged Lowering::staged_lines(ValueId value, int length) {
+  if (const Staged offered = offered_staged(value, length); offered.data != nullptr) return offered;
+  Place& place = places_[index.origin(value)];
+  const int count = rows(value) * (width(value) / length);
+  const bool whole_rows = length == width(value);
   const NormedRows input = normed_lines(value, length);
   if (whole_rows) define_staged(place, count, length);
   const Staged staged = whole_rows ? place.staged : scratch_staged(count, length);

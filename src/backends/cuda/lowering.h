@@ -21,12 +21,12 @@ struct LoweringContext {
   const Hardware& hardware;
   const Weights& weights;
   const State& state;
-  bool is_exact;  ///< Whether F32 keys were asked for, and so recurrences keep to F32 as well.
+  bool is_exact;  ///< Whether F32 keys were asked for, and so all else that can keeps to F32.
   BatchShape shape;
   Step step;
   const float* embeddings;
   int* counters;     ///< `attention_counters` zeros.
-  int2* candidates;  ///< In the host's memory.
+  int2* candidates;
 };
 
 struct LoweredStep {
@@ -69,6 +69,8 @@ class Lowering : public LoweringContext {
   /// Likewise, and with the norm left to the caller if that has yet to run.
   NormedRows normed_lines(ValueId value, int length);
   Staged staged_lines(ValueId value, int length);
+  /// Likewise, but null if that would take a launch of its own.
+  Staged offered_staged(ValueId value, int length);
   /// The norm that `is_plain_norm` has accepted.
   InputNorm input_norm(const Node& norm);
   Matrix matrix(const Node& user, int input) const;
@@ -175,8 +177,9 @@ void lower_linear(Lowering& lowering, ValueId value);
 void lower_added_linear(Lowering& lowering, ValueId value, const Addition& addition);
 /// False, with nothing done, unless the Map is an activation that can be part of its products.
 bool lower_activated_products(Lowering& lowering, ValueId map);
-void emit_tiled_product(Lowering& lowering, const TiledProduct& product);
+void emit_tiled_product(Lowering& lowering, const TiledProducts& products);
 Projection projection_of(Lowering& lowering, const Node& linear);
+/// Whether a product runs on F16 operands, as all but the exact ones do.
 bool is_packed(const Lowering& lowering, const Node& product);
 
 // lower_experts.cpp

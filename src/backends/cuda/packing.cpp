@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "formats/half.h"
+#include "formats/small_float.h"
 
 namespace myna::cuda {
 namespace {
 
-constexpr int steps_in_block = block_columns / 16;
 constexpr float largest_half = 65504;
 
 /// Word `index` of a lane's share of a block.
@@ -26,24 +26,45 @@ uint32_t as_codebook_indices(uint32_t bytes) {
   return (pairs & 0xffU) | (pairs >> 8 & 0xff00U);
 }
 
-/// A lane's words of a block in the layout of `Codes::Bytes` are `bytes[4 * i]`.
-void put_codes(Codes codes, const uint32_t* bytes, size_t lane, std::byte* units) {
-  for (size_t step = 0; step < steps_in_block; step += 2) {
-    const uint32_t* at = bytes + step * 8;
-    const uint32_t a = at[0], b = at[4], c = at[8], d = at[12];
-    if (codes == Codes::Nibbles) {
-      put_word(units, lane, step, as_nibbles(a) | as_nibbles(b) << 8);
-      put_word(units, lane, step + 1, as_nibbles(c) | as_nibbles(d) << 8);
-    } else if (codes == Codes::Codebook) {
-      put_word(units, lane, step, as_codebook_indices(a) | as_codebook_indices(b) << 16);
-      put_word(units, lane, step + 1, as_codebook_indices(c) | as_codebook_indices(d) << 16);
-    } else if (codes == Codes::Sixes) {
-      put_word(units, lane, step / 2 * 3, a | (d & 0x03030303U) << 6);
-      put_word(units, lane, step / 2 * 3 + 1, b | (d & 0x0c0c0c0cU) << 4);
-      put_word(units, lane, step / 2 * 3 + 2, c | (d & 0x30303030U) << 2);
-    } else {
-      for (size_t i = 0; i < 4; ++i) put_word(units, lane, step * 2 + i, at[4 * i]);
-    }
+/// One bit of each nibble, moved to another place in it.
+uint32_t moved_bits(uint32_t nibbles, size_t from, size_t to) {
+  return (nibbles >> from & 0x11111111U) << to;
+}
+
+/// A lane's words of a quarter in the layout of `Codes::Bytes` are `bytes[4 * i]`.
+void put_codes(Codes codes, const uint32_t* bytes, size_t quarter, size_t lane, std::byte* units) {
+  const auto put = [&](size_t index, uint32_t word) { put_word(units, lane, index, word); };
+  const auto nibbles = [&](size_t step, int shift = 0) {
+    return as_nibbles(bytes[8 * step] >> shift) | as_nibbles(bytes[8 * step + 4] >> shift) << 8;
+  };
+  const auto indices = [&](size_t step) {
+    return as_codebook_indices(bytes[8 * step]) | as_codebook_indices(bytes[8 * step + 4]) << 16;
+  };
+  switch (codes) {
+    case Codes::Twos:
+      for (size_t i = 0; i < 2; ++i) put(quarter * 2 + i, nibbles(2 * i) | nibbles(2 * i + 1) << 2);
+      break;
+    case Codes::Fives:
+      put(16 + quarter, nibbles(0, 4) | nibbles(1, 4) << 1 | nibbles(2, 4) << 2 | nibbles(3, 4) << 3);
+      [[fallthrough]];
+    case Codes::Nibbles:
+      for (size_t i = 0; i < 4; ++i) put(quarter * 4 + i, nibbles(i));
+      break;
+    case Codes::Codebook:
+      for (size_t i = 0; i < 4; ++i) put(quarter * 4 + i, indices(i));
+      break;
+    case Codes::Threes:
+      for (size_t i = 0; i < 3; ++i)
+        put(quarter < 3 ? quarter * 4 + i : i * 4 + 3, indices(i) | moved_bits(indices(3), i, 3));
+      break;
+    case Codes::Sixes:
+      for (size_t i = 0; i < 6; ++i) {
+        const uint32_t* four = bytes + i / 3 * 16;
+        put(quarter * 6 + i, four[i % 3 * 4] | (four[12] >> i % 3 * 2 & 0x03030303U) << 6);
+      }
+      break;
+    default:
+      for (size_t i = 0; i < 8; ++i) put(quarter * 8 + i, bytes[4 * i]);
   }
 }
 
@@ -63,32 +84,79 @@ bool fits_records(const IntegerForm& form) {
   return form.group_values == 32 || !form.has_offsets;
 }
 
+// The formats of E4M3 values, as codes with a scale for each 32.
+constexpr int floats_in_group = 32;
+
+void unpack_floats(const std::byte* values, int64_t count, const IntegerRun& run) {
+  std::memcpy(run.codes, values, count);
+  std::fill_n(run.scales, divide_up(count, floats_in_group), formats::power_of_two_bf16(127));
+}
+
+void unpack_scaled_floats(const std::byte* blocks, int64_t count, const IntegerRun& run) {
+  for (int64_t group = 0; group < count / floats_in_group; ++group, blocks += 1 + floats_in_group) {
+    run.scales[group] = formats::e8m0_as_bf16(static_cast<uint8_t>(blocks[0]));
+    std::memcpy(run.codes + group * floats_in_group, blocks + 1, floats_in_group);
+  }
+}
+
+template <auto unpack>
+constexpr IntegerForm form_of_floats{.code_bits = 8,
+                                     .zero_point = 0,
+                                     .group_values = floats_in_group,
+                                     .scale_values = floats_in_group,
+                                     .bf16_scales = true,
+                                     // Times 256, but other codes are read times 2^-24.
+                                     .factor = 0x1p-16F,
+                                     .unpack = unpack};
+
+const IntegerForm* form_of(const Format& format) {
+  if (format.type == TensorType::F8_E4M3) return &form_of_floats<unpack_floats>;
+  if (format.type == TensorType::MXFP8) return &form_of_floats<unpack_scaled_floats>;
+  return format.integers;
+}
+
+/// The smallest that `with_encoding` reads rightly.
+Codes codes_for(const Format& format) {
+  const IntegerForm* form = form_of(format);
+  if (form == nullptr || !fits_records(*form)) return Codes::Halves;
+  if (format.integers == nullptr) return Codes::Floats;
+  if (format.type == TensorType::Q6_K) return Codes::Sixes;
+  if (format.type == TensorType::Q8_0 || format.type == TensorType::Q8_1) return Codes::Bytes;
+  if (form->codebook != nullptr) {
+    if (form->has_offsets) return Codes::Halves;
+    return form->code_bits <= 3 && !form->bf16_scales ? Codes::Threes : Codes::Codebook;
+  }
+  if (form->bf16_scales || form->code_bits > 5) return Codes::Halves;
+  if (form->code_bits <= 2) return Codes::Twos;
+  if (form->code_bits == 3 && !form->has_offsets) return Codes::Threes;
+  return form->code_bits <= 4 ? Codes::Nibbles : Codes::Fives;
+}
+
 }  // namespace
 
 Encoding encoding_for(const Format& format) {
-  if (format.integers == nullptr || !fits_records(*format.integers)) return {};
-  const IntegerForm& form = *format.integers;
-  Encoding encoding{.codes = form.codebook         ? Codes::Codebook
-                             : form.code_bits <= 4 ? Codes::Nibbles
-                             : form.code_bits <= 6 ? Codes::Sixes
-                                                   : Codes::Bytes,
+  const Codes codes = codes_for(format);
+  if (codes == Codes::Halves) return {};
+  const IntegerForm& form = *form_of(format);
+  const bool has_levels = codes == Codes::Codebook || codes == Codes::Threes;
+  Encoding encoding{.codes = codes,
                     .groups_of_16 = form.group_values == 16,
                     .byte_scales = form.scale_values == block_columns,
                     .has_offsets = form.has_offsets,
                     .bf16_scales = form.bf16_scales,
-                    .zero_point = form.codebook ? 128.F : static_cast<float>(form.zero_point),
+                    .zero_point = has_levels ? 128.F : static_cast<float>(form.zero_point),
                     .factor = form.factor};
   const int entries = 2 * 64 / form.group_values * (form.has_offsets ? 2 : 1);
   encoding.record_bytes = std::max(8, entries * (encoding.byte_scales ? 1 : 2));
   encoding.block_bytes =
       encoding.records_offset() + 32 * encoding.record_bytes + (encoding.byte_scales ? 64 : 0);
-  encoding.usual = format.type == TensorType::Q4_K   ? Usual::Q4K
-                   : format.type == TensorType::Q6_K ? Usual::Q6K
-                   : format.type == TensorType::Q8_0 ? Usual::Q8
-                                                     : Usual::No;
-  if (encoding.codes == Codes::Bytes && encoding.usual != Usual::Q8) return {};
-  for (int i = 0; form.codebook != nullptr && i < 16; ++i) {
-    encoding.levels[i / 4] |= static_cast<uint32_t>(form.codebook[i] + 128) << i % 4 * 8;
+  encoding.usual = format.type == TensorType::Q4_K ? Usual::Q4K
+                   : codes == Codes::Sixes         ? Usual::Q6K
+                   : codes == Codes::Bytes         ? Usual::Q8
+                                                   : Usual::No;
+  for (int i = 0; has_levels && i < 1 << form.code_bits; ++i) {
+    const int level = form.codebook ? form.codebook[i] : i - form.zero_point;
+    encoding.levels[i / 4] |= static_cast<uint32_t>(level + 128) << i % 4 * 8;
   }
   return encoding;
 }
@@ -107,6 +175,7 @@ float boost_for(const Encoding& encoding, float largest) {
 
 TilePacker::TilePacker(const Format& format, int columns)
     : format_(format),
+      form_(form_of(format)),
       encoding_(encoding_for(format)),
       columns_(columns),
       padded_(round_up(columns, block_columns)) {
@@ -117,9 +186,9 @@ TilePacker::TilePacker(const Format& format, int columns)
     return;
   }
   codes_.resize(values);
-  scales_.resize(values / format.integers->scale_values);
+  scales_.resize(values / form_->scale_values);
   offset_scales_.resize(scales_.size());
-  group_scales_.resize(values / format.integers->group_values);
+  group_scales_.resize(values / form_->group_values);
   group_offsets_.resize(group_scales_.size());
 }
 
@@ -160,7 +229,7 @@ void TilePacker::pack_halves(const std::byte* rows, int count, std::byte* tile) 
 }
 
 void TilePacker::unpack_rows(const std::byte* rows, int count) {
-  const IntegerForm& form = *format_.integers;
+  const IntegerForm& form = *form_;
   const size_t scales = padded_ / form.scale_values, groups = padded_ / form.group_values;
   const auto columns = static_cast<int64_t>(columns_);
   for (int row = 0; row < count; ++row, rows += format_.bytes(columns)) {
@@ -193,12 +262,14 @@ void TilePacker::pack_codes(int block, std::byte* units) const {
     const uint8_t* upper = &codes_[row * padded_ + static_cast<size_t>(block) * block_columns];
     uint32_t bytes[block_columns / 2];
     put_pairs(reinterpret_cast<std::byte*>(bytes), upper, padded_, block_columns);
-    for (size_t t = 0; t < 4; ++t) put_codes(encoding_.codes, bytes + t, row * 4 + t, units);
+    for (size_t quarter = 0; quarter < 4; ++quarter) {
+ for (size_t t = 0; t < 4; ++t) put_codes(encoding_.codes, bytes + quarter * 32 + t, quarter, row * 4 + t, units);
+}
   }
 }
 
 void TilePacker::pack_scales(int block, std::byte* records) const {
-  const IntegerForm& form = *format_.integers;
+  const IntegerForm& form = *form_;
   const size_t groups = padded_ / form.group_values, count = 64 / form.group_values;
   std::fill_n(records, 32 * encoding_.record_bytes, std::byte{0});
   for (size_t lane = 0; lane < 32; ++lane) {

@@ -32,6 +32,7 @@ class TilePacker {
   void measure_scales();
 
   const Format& format_;
+  const IntegerForm* form_;
   Encoding encoding_;
   size_t columns_;
   size_t padded_;  ///< Each array below has rows of this many values' worth.

@@ -90,6 +90,10 @@ bool is_contiguous_view(const Node& node) {
   return true;
 }
 
+bool carries_slot(const Node& node) {
+  return node.as<op::History>() || node.as<op::CausalConvolution>() || node.as<op::SelectiveScan>() || node.as<op::DeltaRule>();
+}
+
 GraphIndex::GraphIndex(const Graph& graph) : graph_(graph), readers_(graph.nodes.size()) {
   for (ValueId value = 0; value < std::ssize(graph.nodes); ++value) {
     const Node& own = node(value);

@@ -34,6 +34,8 @@ class GraphIndex {
 };
 
 bool is_contiguous_view(const Node& node);
+/// Whether a node reads and writes a slot of its own.
+bool carries_slot(const Node& node);
 
 /// A function of one or two floats, without its `expression`.
 struct ActivationMatch {

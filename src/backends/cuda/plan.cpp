@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "backends/cuda/drawer.h"
+#include "backends/cuda/early_step.h"
 #include "backends/cuda/launcher.h"
 #include "backends/cuda/lowering.h"
 #include "backends/cuda/stack_writer.h"
@@ -22,7 +24,7 @@ constexpr int most_captured_tokens = 256;
 /// Left for the kernels' code, the graphs and the batch.
 constexpr size_t spare_bytes = size_t{96} << 20;
 
-static_assert(sizeof(Candidate) == sizeof(int2));
+static_assert(DrawTokens::most_candidates == SelectLargest::most_in_rounds);
 
 Program rewritten_for_cuda(Program program) {
   for (Graph& graph : program.entries) {
@@ -62,24 +64,23 @@ class CudaPlan final : public Plan {
   StepResults run(int entry, const Batch& batch) override {
     check_batch(program_, options_, entry, batch);
     enter();
+    const std::optional<EarlyStep> early = std::exchange(early_, std::nullopt);
     const BatchShape shape = make_room(shape_of(entry, batch));
-    batch_.write(shape, batch);
-    if (!batch.embeddings.empty())
-      copy_to_device(embeddings_.data(), batch.embeddings.data(), batch.embeddings.size_bytes());
     KeptStep& step = step_for(shape);
-    const std::vector<Launch>& launches = step.lowered.launches;
-    // A step of decoding is sure to come back.
-    if (++step.runs == (shape.longest == 1 ? 1 : 2) && shape.tokens <= most_captured_tokens)
-      step.graph = launcher_.capture(launches);
-    if (profiler_) profiler_->begin(launches, launcher_);
-    step.graph ? launcher_.replay(step.graph) : launcher_.issue(launches);
-    if (profiler_) profiler_->end(launches, launcher_);
-    return fetch_results(shape, step.lowered.results);
+    if (early && early->is(shape, batch)) {
+      state_.move_to_spare(batch.sequences[0].slot);
+    } else {
+      start(step, shape, batch);
+    }
+    StepResults results = fetch_results(shape, step.lowered.results);
+    shape.candidates > 0 ? draw_and_wait(step, shape, batch, results) : launcher_.wait();
+    return results;
   }
 
   void copy_state(StateBlock from, int to) override {
     enter();
     const auto sources = state_.parts_of(from), targets = state_.parts_of({from.pool, to});
+    note_write({from.pool, to});
     for (size_t i = 0; i < sources.size() && from.index != to; ++i)
       copy(targets[i].data(), sources[i].data(), sources[i].size());
   }
@@ -94,9 +95,12 @@ class CudaPlan final : public Plan {
     for_each_part(block, bytes.size(), [&](std::span<std::byte> part, size_t offset) {
       copy(part.data(), bytes.data() + offset, part.size());
     });
+    note_write(block);
   }
 
-  void start_profile() override { profiler_.emplace(); }
+  void start_profile() override {
+ early_.reset();
+ profiler_.emplace(); }
 
   std::vector<OperationTime> finish_profile() override {
     const std::optional<Profiler> profiler = std::exchange(profiler_, std::nullopt);
@@ -115,6 +119,38 @@ class CudaPlan final : public Plan {
 
   /// The plan may be used from another thread than the one that made it.
   void enter() const { check(cudaSetDevice(device_index_), "choosing the GPU"); }
+
+  void note_write(StateBlock block) {
+    if (early_ && early_->reads(block)) early_.reset();
+  }
+
+  void start(KeptStep& step, const BatchShape& shape, const Batch& batch) {
+    batch_.write(shape, batch, state_);
+    if (!batch.embeddings.empty())
+      copy_to_device(embeddings_.data(), batch.embeddings.data(), batch.embeddings.size_bytes());
+    const std::vector<Launch>& launches = step.lowered.launches;
+    // A step of decoding is sure to come back.
+    if (++step.runs == (shape.longest == 1 ? 1 : 2) && shape.tokens <= most_captured_tokens)
+      step.graph = launcher_.capture(launches);
+    if (profiler_) profiler_->begin(launches, launcher_);
+    step.graph ? launcher_.replay(step.graph) : launcher_.issue(launches);
+    if (profiler_) profiler_->end(launches, launcher_);
+  }
+
+  /// Draws from a step's candidates and waits, with the next step queued if that is known.
+  void draw_and_wait(const KeptStep& step, const BatchShape& shape, const Batch& batch,
+                     StepResults& results) {
+    const Graph& graph = program_.entries[shape.entry];
+    DrawTokens draw = drawer_.prepare(batch.draws, shape.rows(graph.nodes[graph.results[0]].rows),
+                                      shape.candidates);
+    const bool goes_on = step.graph && !profiler_ && !getenv("NO_EARLY") && EarlyStep::can_follow(program_, shape, batch);
+    if (goes_on) draw.next = batch_.next_step(shape, state_.spare_place());
+    const Launch launch = launch_of(draw, hardware_);
+    launcher_.issue({&launch, 1});
+    goes_on ? launcher_.replay_and_wait_for_earlier(step.graph) : launcher_.wait();
+    Drawer::describe(draw, results);
+    if (goes_on && results.drawn[0] >= 0) early_.emplace(shape, batch, results.drawn[0]);
+  }
 
   void copy(std::byte* to, const std::byte* from, size_t bytes) const {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, launcher_.stream()), "copying state");
@@ -176,7 +212,7 @@ class CudaPlan final : public Plan {
             batch_.step(shape),
             reinterpret_cast<const float*>(embeddings_.data()),
             reinterpret_cast<int*>(counters_.get()),
-            reinterpret_cast<int2*>(candidates_.data())};
+            drawer_.candidates()};
   }
 
   size_t largest_workspace() const {
@@ -200,9 +236,7 @@ class CudaPlan final : public Plan {
       shape.candidates = 0;
     }
     const size_t most_rows = std::max<size_t>(rows, options_.max_outputs);
-    if (shape.candidates > 0 &&
-        candidates_.reserve(most_rows * SelectLargest::most_in_rounds * sizeof(Candidate)))
-      steps_.clear();
+    if (shape.candidates > 0 && drawer_.reserve(most_rows)) steps_.clear();
     if (embeddings_.reserve(shape.embedding_floats * sizeof(float))) steps_.clear();
     return shape;
   }
@@ -235,6 +269,7 @@ class CudaPlan final : public Plan {
     return lowered;
   }
 
+  /// Only queues the copies.
   StepResults fetch_results(const BatchShape& shape, const std::vector<Floats>& on_device) {
     const Graph& graph = program_.entries[shape.entry];
     const auto count_of = [&](size_t i) {
@@ -257,12 +292,6 @@ class CudaPlan final : public Plan {
                               cudaMemcpyDeviceToHost, launcher_.stream()),
             "fetching results");
     }
-    if (shape.candidates > 0) {
-      const size_t rows = shape.rows(graph.nodes[graph.results[0]].rows);
-      results.candidates = {reinterpret_cast<const Candidate*>(candidates_.data()),
-                            rows * shape.candidates};
-    }
-    launcher_.wait();
     return results;
   }
 
@@ -276,7 +305,9 @@ class CudaPlan final : public Plan {
   BatchBuffer batch_;
   GrowingDeviceMemory workspace_, embeddings_;
   DeviceMemory counters_;
-  GrowingPinnedMemory candidates_, results_;
+  GrowingPinnedMemory results_;
+  Drawer drawer_;
+  std::optional<EarlyStep> early_;
   Launcher launcher_;
   std::map<BatchShape, KeptStep> steps_;
   int64_t step_count_ = 0;

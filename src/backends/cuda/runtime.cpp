@@ -20,6 +20,12 @@ Stream make_stream() {
   return Stream(stream);
 }
 
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  return Event(event);
+}
+
 DeviceMemory allocate_device(size_t bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)),

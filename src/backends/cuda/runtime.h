@@ -25,6 +25,7 @@ template <class Pointer, auto destroy>
 using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Destroyer<destroy>>;
 
 using Stream = Handle<cudaStream_t, cudaStreamDestroy>;
+using Event = Handle<cudaEvent_t, cudaEventDestroy>;
 using DeviceMemory = Handle<std::byte*, cudaFree>;
 /// Host memory that kernels can also reach, at the same address.
 using PinnedMemory = Handle<std::byte*, cudaFreeHost>;
@@ -33,6 +34,7 @@ using PinnedMemory = Handle<std::byte*, cudaFreeHost>;
 inline constexpr int buffer_alignment = 256;
 
 Stream make_stream();
+Event make_event();
 DeviceMemory allocate_device(size_t bytes);
 PinnedMemory allocate_pinned(size_t bytes);
 size_t free_device_memory();

@@ -37,15 +37,27 @@ size_t plain_row_bytes(const Tensor& tensor) {
   return tensor.row_length() * (holds_integers(tensor.type) ? sizeof(int64_t) : sizeof(float));
 }
 
-}  // namespace
-
-bool has_plain_matrices(const Program& program, const Graph& graph, const Node& node) {
+template <class Test>
+bool all_matrices(const Program& program, const Graph& graph, const Node& node, Test has_type) {
   const std::vector<int> inputs = matrix_inputs(node);
   return std::all_of(inputs.begin(), inputs.end(), [&](int input) {
     if (node.inputs[input] == no_value) return true;
     const int weight = graph.nodes[node.inputs[input]].as<op::Weight>()->index;
-    const TensorType type = program.weights[weight].tensor.type;
+    return has_type(program.weights[weight].tensor.type);
+  });
+}
+
+}  // namespace
+
+bool has_plain_matrices(const Program& program, const Graph& graph, const Node& node) {
+  return all_matrices(program, graph, node, [](TensorType type) {
     return type == TensorType::F32 || type == TensorType::F64 || holds_integers(type);
+  });
+}
+
+bool has_half_matrices(const Program& program, const Graph& graph, const Node& node) {
+  return all_matrices(program, graph, node, [](TensorType type) {
+    return type == TensorType::F16 || type == TensorType::BF16;
   });
 }
 

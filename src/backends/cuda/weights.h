@@ -13,6 +13,8 @@ namespace myna::cuda {
 
 /// Whether an Experts node, or a Linear or Lookup one, works from plain floats or integers.
 bool has_plain_matrices(const Program& program, const Graph& graph, const Node& node);
+/// Likewise, from F16 or BF16 values.
+bool has_half_matrices(const Program& program, const Graph& graph, const Node& node);
 
 class Weights {
  public:

@@ -80,6 +80,7 @@ Values routed_experts(CaseBuilder& g, const ExpertsShape& shape) {
 
 void add_matrix_cases(std::vector<Case>& cases) {
   using enum TensorType;
+  const size_t first = cases.size();
   for (const Format* format : all_formats()) {
     if (holds_integers(format->type)) continue;
     cases.push_back({fmt::format("linear {}", format->name),
@@ -119,6 +120,8 @@ void add_matrix_cases(std::vector<Case>& cases) {
   add_experts({F16, 2, 2, 24, 70, false}, {400});
   add_experts({F32, 5, 3, 37, 21, true, true}, {9, 5, 40});
   add_experts({Q4_0, 5, 1, 96, 160, false, true}, {9, 5, 40});
+  // With F32 caches, a device may leave its usual kernels for exact ones.
+  for (size_t i = first; i < cases.size(); ++i) cases[i].cache_type = F16;
 }
 
 }  // namespace myna::selftest

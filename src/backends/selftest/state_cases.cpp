@@ -146,13 +146,13 @@ void add_state_cases(std::vector<Case>& cases) {
   };
   add("cache_read", Precision::Single, cache_reads);
   add("history and causal_convolution", Precision::Single, recent_tokens);
-  for (const int state : {16, 23, 64, 128, 256}) {
+  for (const int state : {16, 23, 64, 128, 256, 1100}) {
     add(fmt::format("selective_scan, state {}", state), Precision::Half, [=](CaseBuilder& g) {
-      return scan(g, {4, state == 23 ? 21 : 32}, 2, state, 1);
+      return scan(g, {4, state % 16 != 0 ? 21 : 32}, 2, state, 1);
     });
     add(fmt::format("delta_rule, state {}", state), Precision::Half, [=](CaseBuilder& g) {
       return delta(g, {state < 128 ? 2 : 1, state},
-                   {state < 128 ? 4 : 2, state == 23 ? 85 : std::min(state, 128)});
+                   {state < 128 ? 4 : 2, state == 23 ? 85 : state > 256 ? 20 : std::min(state, 128)});
     });
   }
   add("selective_scan, a rate for each value", Precision::Half, [](CaseBuilder& g) {

@@ -7,7 +7,8 @@
 //
 // where T = (1 + A)^-1 beta, with A[i][j] = beta[i] exp(g[i] - g[j]) k[i].k[j] for j < i. The first
 // kernel works out all that does not depend on S, for every chunk at once. In the second a warp
-// holds 16 columns of S as sums of the tensor cores, and goes through the chunks in turn.
+// holds 16 columns of S as sums of the tensor cores, and goes through the chunks in turn. A state
+// too long for that is cut into slices, with a record for each, and stays in its slot.
 #include "backends/cuda/kernels/chunks.cuh"
 
 namespace myna::cuda {
@@ -71,8 +72,6 @@ __global__ void __launch_bounds__(warp_lanes)
   const Recurrence& recurrence = task.recurrence;
   const Sequence sequence = recurrence.step.sequences[blockIdx.z];
   const int head = blockIdx.x, start = blockIdx.y * chunk_tokens, lane = lane_index();
-  const int key_head = recurrence.is_delta_rule ? head % recurrence.key_heads
-                                                : head / (recurrence.heads / recurrence.key_heads);
   take_turn();
   if (start >= sequence.count) return;
   const auto token_at = [&](int offset) {
@@ -96,24 +95,39 @@ __global__ void __launch_bounds__(warp_lanes)
   if (lane == own)
     record.from_start[own] = expf(summed), record.to_end[own] = expf(whole - summed),
     record.steps[own] = step;
-  const int size = start + lane / 2 < sequence.count ? recurrence.state_size : 0;
-#pragma unroll 1
-  for (const bool keys : {true, false}) {
-    load_vectors<state>(
-        keys ? record.keys : record.queries,
-        (keys ? recurrence.keys : recurrence.queries).at(token_at(lane / 2), key_head), size,
-        keys ? recurrence.key_norm : recurrence.query_norm);
-  }
-  __syncwarp();
+  const int slices = divide_up(recurrence.state_size, state);
+  const auto store_record = [&](int slice) {
+    __syncwarp();
+    auto* stored = reinterpret_cast<uint4*>(records_of<state>(task, blockIdx.z, head) +
+                                            blockIdx.y * slices + slice);
+#pragma unroll 4
+    for (int i = lane; i < sizeof record / 16; i += warp_lanes)
+      stored[i] = reinterpret_cast<const uint4*>(&record)[i];
+    __syncwarp();
+  };
 
   float with_keys[8] = {}, with_queries[8] = {};
+#pragma unroll 1
+  for (int slice = 0; slice < slices; ++slice) {
+    const int size =
+        start + lane / 2 < sequence.count ? min(recurrence.state_size - slice * state, state) : 0;
+#pragma unroll 1
+    for (const bool keys : {true, false}) {
+      const Heads& vectors = keys ? recurrence.keys : recurrence.queries;
+      load_vectors<state>(keys ? record.keys : record.queries,
+                          vectors.at(token_at(lane / 2), key_head_of(recurrence, head)) + slice * state,
+                          size, keys ? recurrence.key_norm : recurrence.query_norm);
+    }
+    __syncwarp();
 #pragma unroll
-  for (int column = 0; column < state; column += 16) {
-    uint32_t a[4];
-    load_matrices(a, &record.keys[lane % 16][column + lane / 16 * 8]);
-    multiply_rows(with_keys, a, record.keys, column);
-    load_matrices(a, &record.queries[lane % 16][column + lane / 16 * 8]);
-    multiply_rows(with_queries, a, record.keys, column);
+    for (int column = 0; column < state; column += 16) {
+      uint32_t a[4];
+      load_matrices(a, &record.keys[lane % 16][column + lane / 16 * 8]);
+      multiply_rows(with_keys, a, record.keys, column);
+      load_matrices(a, &record.queries[lane % 16][column + lane / 16 * 8]);
+      multiply_rows(with_queries, a, record.keys, column);
+    }
+    if (slice + 1 < slices) store_record(slice);
   }
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
@@ -125,11 +139,7 @@ __global__ void __launch_bounds__(warp_lanes)
   }
   __syncwarp();
   if (recurrence.is_delta_rule) solve_chunk(record, lower);
-  __syncwarp();
-  auto* stored = reinterpret_cast<uint4*>(records_of<state>(task, blockIdx.z, head) + blockIdx.y);
-#pragma unroll 4
-  for (int i = lane; i < sizeof record / 16; i += warp_lanes)
-    stored[i] = reinterpret_cast<const uint4*>(&record)[i];
+  store_record(slices - 1);
 }
 
 template <int state>
@@ -137,63 +147,6 @@ struct ChunkStage {
   static constexpr int count = state < 256 ? 5 : 3;
   ChunkRecord<state> record;
   float values[8][chunk_threads];  ///< Each thread's own.
-};
-
-/// Takes a warp's columns of the state, as rows of 16 by 16 sums, through one chunk.
-template <int state>
-__device__ __forceinline__ void advance_chunk(const ChunkStage<state>& stage, bool is_delta_rule,
-                                              float (&kept)[state / 16][8], float (&results)[8]) {
-  const ChunkRecord<state>& record = stage.record;
-  float recalled[8] = {}, written[8] = {};
-  uint32_t operand[4];
-#pragma unroll
-  for (int i = 0; i < state / 16; ++i) {
-    as_operand(kept[i], operand);
-    multiply_rows(recalled, operand, record.keys, i * 16);
-    multiply_rows(results, operand, record.queries, i * 16);
-  }
-#pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    const float value = stage.values[i][threadIdx.x], from_start = record.from_start[token_of(i)];
-    results[i] *= from_start;
-    recalled[i] = value - recalled[i] * from_start;
-    if (!is_delta_rule) written[i] = value * record.steps[token_of(i)];
-  }
-  if (is_delta_rule) {
-    as_operand(recalled, operand);
-    multiply_rows(written, operand, record.solver, 0);
-  }
-  as_operand(written, operand);
-  multiply_rows(results, operand, record.mixer, 0);
-#pragma unroll
-  for (int i = 0; i < 8; ++i) written[i] *= record.to_end[token_of(i)];
-  as_operand(written, operand);
-  const float whole = record.from_start[chunk_tokens - 1];
-#pragma unroll
-  for (int i = 0; i < state / 16; ++i) {
-    uint32_t keys[4];
-    load_matrices_transposed(keys, &record.keys[lane_index() % 16][i * 16 + lane_index() / 16 * 8]);
-#pragma unroll
-    for (float& sum : kept[i]) sum *= whole;
-    multiply_add(kept[i], operand, keys[0], keys[1]);
-    multiply_add(kept[i] + 4, operand, keys[2], keys[3]);
-  }
-}
-
-/// The elements of a lane's 16 by 16 sums, as places in rows of tokens.
-class ChunkColumns {
- public:
-  __device__ __forceinline__ explicit ChunkColumns(const Recurrence& recurrence)
-      : first_((blockIdx.x * chunk_warps + warp_index() % chunk_warps) * 16 + lane_index() / 4),
-        size_(recurrence.size) {}
-
-  __device__ __forceinline__ bool exists(int i) const { return first_ + i % 4 / 2 * 8 < size_; }
-  __device__ __forceinline__ int column(int i) const {
-    return blockIdx.y * size_ + (exists(i) ? first_ + i % 4 / 2 * 8 : 0);
-  }
-
- private:
-  int first_, size_;
 };
 
 /// The second half of a block only loads, which keeps those instructions off the chain of chunks.
@@ -238,39 +191,71 @@ __global__ void __launch_bounds__(2 * chunk_threads)
   if (threadIdx.x >= chunk_threads) return load_chunks(task, sequence, stages);
   const ChunkColumns columns(recurrence);
   float kept[state / 16][8] = {};
-  const auto for_each_kept = [&](auto use) {
-#pragma unroll
-    for (int i = 0; i < state / 2; ++i) {
-      const int index = i / 8 * 16 + token_of(i % 8);
-      float* stored =
-          recurrence.slots.row(sequence.slot) + int64_t{columns.column(i)} * recurrence.state_size;
-      if (columns.exists(i) && index < recurrence.state_size)
-        use(kept[i / 8][i % 8], stored[index]);
-    }
-  };
-  if (sequence.position > 0) for_each_kept([](float& own, float stored) { own = stored; });
-  const int width = recurrence.heads * recurrence.size;
-  float* output = recurrence.output + int64_t{sequence.first} * width;
+  if (sequence.position > 0)
+    columns.for_each_kept(kept, sequence.slot, 0, [](float& own, float stored) { own = stored; });
   take_turn();
 #pragma unroll 1
-  for (int left = sequence.count, stage = 0; left > 0;
-       left -= chunk_tokens, output += chunk_tokens * width) {
+  for (int done = 0, index = 0; done < sequence.count; done += chunk_tokens) {
     meet<2 * chunk_threads>();
-    float results[8] = {};
-    advance_chunk(stages[stage], recurrence.is_delta_rule, kept, results);
-    if (++stage == ChunkStage<state>::count) stage = 0;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      if (columns.exists(i) && token_of(i) < left)
-        output[token_of(i) * width + columns.column(i)] = results[i];
-    }
+    const ChunkStage<state>& stage = stages[index];
+    ChunkPass<state> pass;
+    pass.read(stage.record, kept);
+    pass.mix(stage.record, recurrence.is_delta_rule, [&](int i) { return stage.values[i][threadIdx.x]; });
+    pass.write(stage.record, kept);
+    if (++index == ChunkStage<state>::count) index = 0;
+    columns.store(pass.results, sequence.first + done, sequence.count - done);
   }
-  for_each_kept([](float own, float& stored) { stored = own; });
+  columns.for_each_kept(kept, sequence.new_slot, 0, [](float own, float& stored) { stored = own; });
 }
 
+constexpr int slice_size = 64;
+
+__global__ void __launch_bounds__(chunk_threads)
+    run_sliced_chunks(const __grid_constant__ ChunkedRecurrence task) {
+  __shared__ ChunkRecord<slice_size> record;
+  const Recurrence& recurrence = task.recurrence;
+  const Sequence sequence = recurrence.step.sequences[blockIdx.z];
+  const ChunkColumns columns(recurrence);
+  const int slices = divide_up(recurrence.state_size, slice_size);
+  const auto* records = records_of<slice_size>(task, blockIdx.z, blockIdx.y);
+  take_turn();
+#pragma unroll 1
+  for (int done = 0; done < sequence.count; done += chunk_tokens, records += slices) {
+    const auto for_each_slice = [&](auto use) {
+#pragma unroll 1
+      for (int slice = 0; slice < slices; ++slice) {
+        ChunkPass<slice_size>::Slice kept = {};
+        if (sequence.position + done > 0) {
+          columns.for_each_kept(kept, done > 0 ? sequence.new_slot : sequence.slot, slice * slice_size,
+                                [](float& own, float stored) { own = stored; });
+        }
+        __syncthreads();
+        for (int i = threadIdx.x; i < sizeof record / 16; i += chunk_threads)
+          reinterpret_cast<uint4*>(&record)[i] = reinterpret_cast<const uint4*>(records + slice)[i];
+        __syncthreads();
+        use(kept, slice * slice_size);
+      }
+    };
+    ChunkPass<slice_size> pass;
+    for_each_slice([&](const auto& kept, int) { pass.read(record, kept); });
+    pass.mix(record, recurrence.is_delta_rule, [&](int i) {
+      const int token = sequence.first + min(done + token_of(i), sequence.count - 1);
+      return recurrence.values.row(token)[columns.column(i)];
+    });
+    for_each_slice([&](auto& kept, int first) {
+      pass.write(record, kept);
+      columns.for_each_kept(kept, sequence.new_slot, first, [](float own, float& stored) { stored = own; });
+    });
+    columns.store(pass.results, sequence.first + done, sequence.count - done);
+  }
+}
+
+bool is_sliced(int size) { return size > Recurrence::longest_in_registers; }
+
+/// Calls `use` with the size of a record's vectors.
 template <class Use>
 auto with_state_size(int size, Use use) {
-  return size <= 64    ? use(std::integral_constant<int, 64>{})
+  return size <= slice_size || is_sliced(size) ? use(std::integral_constant<int, slice_size>{})
          : size <= 128 ? use(std::integral_constant<int, 128>{})
                        : use(std::integral_constant<int, 256>{});
 }
@@ -281,16 +266,15 @@ bool suits_chunks(const Recurrence& recurrence, const Hardware& hardware) {
   const int shared_bytes = with_state_size(recurrence.state_size, [](auto state) {
     return sizeof(ChunkStage<state>) * ChunkStage<state>::count;
   });
-  return recurrence.step.longest >= 2 * chunk_tokens && recurrence.state_size <= 256 &&
-         recurrence.size >= 16 && recurrence.rates_in_head <= 1 &&
-         shared_bytes <= hardware.shared_bytes;
+  return recurrence.step.longest >= 2 * chunk_tokens && recurrence.size >= 16 &&
+         recurrence.rates_in_head <= 1 && shared_bytes <= hardware.shared_bytes;
 }
 
 int64_t chunk_record_bytes(const Recurrence& recurrence) {
   const int64_t chunks =
       recurrence.step.token_count / chunk_tokens + recurrence.step.sequence_count;
-  return chunks * recurrence.heads * with_state_size(recurrence.state_size, [](auto state) {
-           return sizeof(ChunkRecord<state>);
+  return chunks * recurrence.heads * with_state_size(recurrence.state_size, [&](auto state) {
+           return sizeof(ChunkRecord<state>) * divide_up(recurrence.state_size, state);
          });
 }
 
@@ -304,10 +288,11 @@ Launch launch_of(const ChunkedRecurrence& task, const Hardware&) {
           dim3(recurrence.heads, divide_up(recurrence.step.longest, chunk_tokens), sequences),
           warp_lanes);
     }
-    return make_launch(
-        "recurrence, run chunks", run_chunks<state>, task,
-        dim3(divide_up(recurrence.size, chunk_warps * 16), recurrence.heads, sequences),
-        2 * chunk_threads, sizeof(ChunkStage<state>) * ChunkStage<state>::count);
+    const dim3 grid(divide_up(recurrence.size, chunk_warps * 16), recurrence.heads, sequences);
+    if (is_sliced(recurrence.state_size))
+      return make_launch("recurrence, run sliced chunks", run_sliced_chunks, task, grid, chunk_threads);
+    return make_launch("recurrence, run chunks", run_chunks<state>, task, grid, 2 * chunk_threads,
+                       sizeof(ChunkStage<state>) * ChunkStage<state>::count);
   });
 }
 

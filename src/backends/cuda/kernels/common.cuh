@@ -178,6 +178,24 @@ __device__ __forceinline__ uint2 pack_halves(float4 values) {
   return {pack_halves(values.x, values.y), pack_halves(values.z, values.w)};
 }
 
+__device__ __forceinline__ float largest_magnitude(float4 four) {
+  return fmaxf(fmaxf(fabsf(four.x), fabsf(four.y)), fmaxf(fabsf(four.z), fabsf(four.w)));
+}
+
+/// A power of two that takes the largest of some values to between 2^10 and 2^11, so that F16 can
+/// hold them.
+class HalfScaling {
+ public:
+  __device__ __forceinline__ explicit HalfScaling(unsigned bits_of_largest)
+      : exponent_(max(bits_of_largest >> 23, 11U) - 10) {}
+
+  __device__ __forceinline__ float factor() const { return __int_as_float((254 - exponent_) << 23); }
+  __device__ __forceinline__ float inverse() const { return __int_as_float(exponent_ << 23); }
+
+ private:
+  int exponent_;
+};
+
 __device__ __forceinline__ float half_value(uint32_t bits) {
   return __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
 }

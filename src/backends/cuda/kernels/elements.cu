@@ -22,6 +22,10 @@ __global__ void upload_batch(Upload upload) {
   take_turn();
   const auto* from = reinterpret_cast<const uint4*>(upload.from);
   auto* to = reinterpret_cast<uint4*>(upload.to);
+  if (__syncthreads_or(threadIdx.x == 0 && to->y != 0)) {
+    if (threadIdx.x == 0) to->y = 0;
+    return;
+  }
   // A short batch costs one trip over the bus, since its length is not waited for.
   to[threadIdx.x] = __ldcv(from + threadIdx.x);
   const int count = __ldcv(from).x / sizeof(uint4);

@@ -1,4 +1,4 @@
-// Products with F32 matrices, such as routers'. Lanes run along the columns, and a warp holds a
+// Products in F32, with F32 matrices such as routers' or, where it is asked for, F16 ones. Lanes run along the columns, and a warp holds a
 // square of results so that each load serves several of them.
 #include "backends/cuda/kernels/common.cuh"
 #include "backends/cuda/kernels/products.h"
@@ -7,6 +7,15 @@ namespace myna::cuda {
 namespace {
 
 constexpr int exact_warps = 8;
+
+/// Four values of a matrix of `Codes::Halves`, from a multiple of four.
+__device__ __forceinline__ float4 four_halves(const Matrix& matrix, int member, int row, int column) {
+  const auto* words = reinterpret_cast<const uint32_t*>(matrix.tile(member, row / tile_rows)) +
+                      column / 16 * (unit_bytes / 4) + (row % 8 * 4 + column % 8 / 2) * 4 +
+                      column % 16 / 8 * 2 + row % tile_rows / 8;
+  const uint32_t low = words[0], high = words[4];
+  return {half_value(low), half_value(low >> 16), half_value(high), half_value(high >> 16)};
+}
 
 /// `squares` is the sum of those of the input's row.
 __device__ __forceinline__ void store_exact(const ExactProduct& product, int expert, int row,
@@ -28,7 +37,7 @@ __global__ void __launch_bounds__(exact_warps* warp_lanes)
   const Matrix& matrix = product.projections.items[blockIdx.z].matrix;
   const int first_row = blockIdx.x * side, first = blockIdx.y * side;
   const int width = matrix.columns, across = gridDim.y * side;
-  if (!product.choices.data && first < matrix.rows) {
+  if (matrix.floats && !product.choices.data && first < matrix.rows) {
     prefetch_floats(matrix.floats + int64_t{first} * width, width);
     prefetch_floats(product.norm.scale, width);
   }
@@ -45,8 +54,7 @@ __global__ void __launch_bounds__(exact_warps* warp_lanes)
   __shared__ float of_warp[exact_warps][count];
   for (int output = first; output < matrix.rows; output += across) {
     float sums[side][side + 1] = {};
-    const auto add_columns = [&](auto load) {
-
+    const auto add_columns = [&](bool has_floats, auto load) {
 #pragma unroll(side == 1 ? 4 : 1)
       for (int column = threadIdx.x * 4; column < width; column += exact_warps * warp_lanes * 4) {
         float4 x[side];
@@ -66,8 +74,9 @@ __global__ void __launch_bounds__(exact_warps* warp_lanes)
         }
 #pragma unroll
         for (int j = 0; j < side; ++j) {
-          const float4 w =
-              load(weights + int64_t{min(output + j, matrix.rows - 1)} * width, column);
+          const int row = min(output + j, matrix.rows - 1);
+          const float4 w = has_floats ? load(weights + int64_t{row} * width, column)
+                                      : four_halves(matrix, static_cast<int>(expert), row, column);
 #pragma unroll
           for (int i = 0; i < side; ++i) {
             sums[i][j] = fmaf(x[i].w, w.w,
@@ -76,13 +85,13 @@ __global__ void __launch_bounds__(exact_warps* warp_lanes)
         }
       }
     };
-    if (width % 4 == 0 && product.x.stride % 4 == 0 && is_aligned(product.x.data) &&
+    if (matrix.floats && width % 4 == 0 && product.x.stride % 4 == 0 && is_aligned(product.x.data) &&
         is_aligned(product.norm.scale)) {
-      add_columns([](const float* row, int column) {
+      add_columns(true, [](const float* row, int column) {
         return *reinterpret_cast<const float4*>(row + column);
       });
     } else {
-      add_columns([&](const float* row, int column) { return load_four(row, column, width); });
+      add_columns(matrix.floats, [&](const float* row, int column) { return load_four(row, column, width); });
     }
 
     __syncthreads();
@@ -130,6 +139,7 @@ __device__ __forceinline__ void multiply_floats(float (&sums)[4], float4 a, floa
 constexpr int square_side = 32, square_warps = 4;
 
 /// For many aligned rows, whose width is a multiple of 16: a larger square on the tensor cores.
+template <bool halves>
 __global__ void __launch_bounds__(square_warps* warp_lanes, 4)
     exact_square(const __grid_constant__ ExactProduct product) {
   __shared__ float of_warp[square_warps][square_side][square_side + 1];
@@ -149,8 +159,9 @@ __global__ void __launch_bounds__(square_warps* warp_lanes, 4)
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       x[i] = four_at(product.x.row(min(first_row + i * 8 + own, product.rows - 1)));
-      w[i] = four_at(matrix.floats +
-                     int64_t{min(first + i * 8 + own, matrix.rows - 1)} * matrix.columns);
+      const int row = min(first + i * 8 + own, matrix.rows - 1);
+      w[i] = halves ? four_halves(matrix, 0, row, column)
+                    : four_at(matrix.floats + int64_t{row} * matrix.columns);
     }
     const float4 scale = product.norm.scale ? four_at(product.norm.scale) : float4{1, 1, 1, 1};
 #pragma unroll
@@ -204,7 +215,7 @@ Launch launch_of(const ExactProduct& product, const Hardware& hardware) {
   if (hardware.has_tf32 && product.rows > 128 && is_aligned(product.x) &&
       is_aligned(product.norm.scale) && product.projections.items[0].matrix.columns % 16 == 0) {
     launch = make_launch(
-        "linear, exact", exact_square, product,
+        "linear, exact", product.projections.items[0].matrix.floats ? exact_square<false> : exact_square<true>, product,
         dim3(divide_up(outputs, square_side), divide_up(product.rows, square_side), count),
         square_warps * warp_lanes);
   }

@@ -93,12 +93,14 @@ __global__ void stage_rows(const __grid_constant__ StageRows task) {
     if (column != first) values = Eight::load(x, column, task.width), scales = scales_at(column);
     const uint2 low = pack_halves(values.low * factor * scales.low),
                 high = pack_halves(values.high * factor * scales.high);
+    const uint4 eight{low.x, low.y, high.x, high.y};
+    if (task.unsorted.data) *reinterpret_cast<uint4*>(task.unsorted.at(blockIdx.x, column)) = eight;
 #pragma unroll 4
     for (int copy = 0; copy < task.copies; ++copy) {
       const int row =
           task.places ? __ldca(task.places + blockIdx.x * task.copies + copy) : blockIdx.x;
       if (row >= 0)
-        *reinterpret_cast<uint4*>(task.staged.at(row, column)) = {low.x, low.y, high.x, high.y};
+        *reinterpret_cast<uint4*>(task.staged.at(row, column)) = eight;
     }
   }
 }

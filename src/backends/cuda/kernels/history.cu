@@ -28,7 +28,7 @@ __global__ void keep_history(const __grid_constant__ History history) {
   if (at >= kept) return;
   const Sequence sequence = history.step.sequences[blockIdx.y];
   const int64_t last = (sequence.first + sequence.count - 1) * (kept + history.width);
-  copy_element(history.slots.row(sequence.slot), at, history.output, last + history.width + at,
+  copy_element(history.slots.row(sequence.new_slot), at, history.output, last + history.width + at,
                history.element_bytes);
 }
 
@@ -45,7 +45,7 @@ __global__ void convolve_few(const __grid_constant__ Convolution convolution) {
   const int channels = convolution.channels,
             channel = min(static_cast<int>(thread_in_grid()), channels - 1);
   const int first = blockIdx.y * tokens_in_run(convolution), unused = few_taps - convolution.taps;
-  float* slot = convolution.slots.row(sequence.slot) + channel - unused * channels;
+  const float* slot = convolution.slots.row(sequence.slot) + channel - unused * channels;
   float weights[few_taps], kept[few_taps - 1];
 #pragma unroll
   for (int tap = 0; tap < few_taps; ++tap) {
@@ -80,8 +80,9 @@ __global__ void convolve_few(const __grid_constant__ Convolution convolution) {
   };
   sequence.count == 1 ? convolve(std::integral_constant<int, 1>{})
                       : convolve(std::integral_constant<int, 16>{});
+  float* new_slot = convolution.slots.row(sequence.new_slot) + channel - unused * channels;
   for (int tap = unused; first == 0 && tap < few_taps - 1; ++tap) {
-    slot[tap * channels] = input(sequence.count + tap - 3);
+    new_slot[tap * channels] = input(sequence.count + tap - 3);
   }
 }
 
@@ -91,7 +92,8 @@ __global__ void convolve_many(const __grid_constant__ Convolution convolution) {
   const int channels = convolution.channels, channel = static_cast<int>(thread_in_grid());
   if (channel >= channels) return;
   const int earlier = convolution.taps - 1, first = blockIdx.y * tokens_in_run(convolution);
-  float* slot = convolution.slots.row(sequence.slot) + channel;
+  const float* slot = convolution.slots.row(sequence.slot) + channel;
+  float* new_slot = convolution.slots.row(sequence.new_slot) + channel;
   const auto input = [&](int token) {
     if (token >= 0) return convolution.x.row(sequence.first + token)[channel];
     return sequence.position > 0 ? slot[int64_t{earlier + token} * channels] : 0;
@@ -106,7 +108,7 @@ __global__ void convolve_many(const __grid_constant__ Convolution convolution) {
         activate(convolution.activation, sum, 0);
   }
   for (int tap = 0; first == 0 && tap < earlier; ++tap) {
-    slot[int64_t{tap} * channels] = input(sequence.count + tap - earlier);
+    new_slot[int64_t{tap} * channels] = input(sequence.count + tap - earlier);
   }
 }
 

@@ -1,4 +1,4 @@
-// The products of prompts on Hopper, for the usual shapes and encodings. A thread block stays on
+// The products of prompts on Hopper, for the usual shapes of quantized matrices. A thread block stays on
 // its multiprocessor, and goes through patches of 256 matrix rows by 128 input rows.
 //
 // One warp requests weights and another inputs, running ahead into the next patch. Each of the
@@ -14,12 +14,19 @@ namespace {
 /// Patches that run at the same time share their weights or, for experts, their inputs.
 template <class Use>
 __device__ __forceinline__ void for_each_patch(const LargeTask& task, Use use) {
-  const TiledProduct& product = task.product;
 #pragma unroll 1
-  for (int index = blockIdx.x; index < task.down * task.across; index += gridDim.x) {
-    Patch patch{{0, index % task.down * large_height}, 0, index / task.down};
-    patch.rows.count = min(large_height, product.rows - patch.rows.first);
-    if (product.groups) patch = {product.groups[index / task.across], 0, index % task.across};
+  for (int index = blockIdx.x; index < task.patches(); index += gridDim.x) {
+    const int own = index - task.shared_patches;
+    const TiledProduct& product = own < 0 ? task.products.shared : task.products.main;
+    Patch patch{.product = &product};
+    if (product.groups) {
+      patch.rows = product.groups[own / task.across];
+      patch.across = own % task.across;
+    } else {
+      patch.rows.first = (own < 0 ? index / task.shared_across : own % task.down) * large_height;
+      patch.rows.count = min(large_height, product.rows - patch.rows.first);
+      patch.across = own < 0 ? index % task.shared_across : own / task.down;
+    }
     if (patch.rows.count == 0) return;
     while (patch.across >= patches_across(product.projections, patch.output))
       patch.across -= patches_across(product.projections, patch.output++);
@@ -29,10 +36,10 @@ __device__ __forceinline__ void for_each_patch(const LargeTask& task, Use use) {
 
 __device__ __forceinline__ void request_weights(const LargeTask& task, LargeBarriers& barriers,
                                                 std::byte* stages) {
-  const Projections& projections = task.product.projections;
   const int own = lane_index() % large_tiles;
   int count = 0;
   for_each_patch(task, [&](const Patch& patch) {
+    const Projections& projections = patch.product->projections;
     const Matrix& matrix = projections.items[projections.activated ? own % 2 : patch.output].matrix;
     const int tile = projections.activated ? patch.across * large_warps + own / 2
                                            : patch.across * large_tiles + own;
@@ -52,13 +59,13 @@ __device__ __forceinline__ void request_weights(const LargeTask& task, LargeBarr
 
 __device__ __forceinline__ void request_inputs(const LargeTask& task, LargeBarriers& barriers,
                                                LargeMemory& memory) {
-  const Staged& x = task.product.x;
   unsigned count = 0;
   for_each_patch(task, [&](const Patch& patch) {
+    const Staged& x = patch.product->x;
     const int bytes = round_up(patch.rows.count, 8) * large_row_bytes;
     const uint16_t* source = x.data + int64_t{patch.rows.first} * 64;
 #pragma unroll 1
-    for (int left = 4 * task.product.projections.items[0].matrix.blocks(); left > 0;
+    for (int left = 4 * patch.product->projections.items[0].matrix.blocks(); left > 0;
          --left, ++count, source += x.rows * 64) {
       barriers.inputs_emptied[count % 4].wait(count / 4 + 1);
       if (!is_elected()) continue;
@@ -101,12 +108,17 @@ __global__ void __launch_bounds__(large_threads, 1)
 #endif
 }
 
-LargeTask large_task(const TiledProduct& product) {
-  LargeTask task{product,
-                 product.groups ? product.group_count : divide_up(product.rows, large_height), 0,
-                 product.projections.largest_block()};
+LargeTask large_task(const TiledProducts& products) {
+  const TiledProduct& product = products.main;
+  LargeTask task{.products = products,
+                 .down = product.groups ? product.group_count : divide_up(product.rows, large_height),
+                 .block_bytes = products.largest_block()};
   for (int i = 0; i < product.projections.output_count(); ++i)
     task.across += patches_across(product.projections, i);
+  if (products.shared.rows > 0) {
+    task.shared_across = patches_across(products.shared.projections, 0);
+    task.shared_patches = divide_up(products.shared.rows, large_height) * task.shared_across;
+  }
   return task;
 }
 
@@ -126,33 +138,37 @@ bool is_usual_gated_pair(const Projections& projections) {
          projections.items[0].matrix.rows % block_columns == 0;
 }
 
-}  // namespace
-
-bool suits_large_product(const TiledProduct& product, const Hardware& hardware) {
-  const Projections& projections = product.projections;
-  const LargeTask task = large_task(product);
+bool has_usual_shapes(const Projections& projections) {
   for (int i = 0; i < projections.count; ++i) {
     const Matrix& matrix = projections.items[i].matrix;
-    if (matrix.encoding.usual == Usual::No || matrix.rows % (2 * tile_rows) != 0 ||
+    if (matrix.encoding.codes == Codes::Halves || matrix.rows % (2 * tile_rows) != 0 ||
         (!projections.activated && projections.outputs[i].staged.data))
       return false;
   }
-  // With much under two patches each, nothing hides a block's start and end.
-  return hardware.has_warpgroups &&
-         (product.groups ? product.group_rows == large_height : product.rows > large_height / 2) &&
-         task.down * task.across * 10 >= hardware.multiprocessors * 17 &&
-         large_shared_bytes(task) + 256 <= hardware.shared_bytes &&
-         is_aligned(projections.residual.rows) &&
+  return is_aligned(projections.residual.rows) &&
          (!projections.activated || is_usual_gated_pair(projections));
 }
 
+}  // namespace
+
+bool suits_large_product(const TiledProducts& products, const Hardware& hardware) {
+  const TiledProduct& product = products.main;
+  const LargeTask task = large_task(products);
+  // With much under two patches each, nothing hides a block's start and end.
+  return hardware.has_warpgroups &&
+         (product.groups ? product.group_rows == large_height : product.rows > large_height / 2) &&
+         task.patches() * 10 >= hardware.multiprocessors * 17 &&
+         large_shared_bytes(task) + 256 <= hardware.shared_bytes &&
+         has_usual_shapes(product.projections) && has_usual_shapes(products.shared.projections);
+}
+
 Launch launch_of(const LargeProduct& large, const Hardware& hardware) {
-  const LargeTask task = large_task(large.product);
-  Launch launch =
-      make_launch(task.product.groups ? "experts, large" : "linear, large", large_product, task,
-                  std::min(hardware.multiprocessors, task.down * task.across), large_threads,
-                  large_shared_bytes(task));
-  if (!task.product.groups) launch.weight_bytes = task.product.projections.bytes();
+  const TiledProduct& product = large.products.main;
+  const LargeTask task = large_task(large.products);
+  Launch launch = make_launch(product.groups ? "experts, large" : "linear, large", large_product, task,
+                              std::min(hardware.multiprocessors, task.patches()), large_threads,
+                              large_shared_bytes(task));
+  if (!product.groups) launch.weight_bytes = product.projections.bytes();
   return launch;
 }
 

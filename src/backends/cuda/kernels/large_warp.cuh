@@ -25,9 +25,13 @@ struct LargeMemory {
 };
 
 struct LargeTask {
-  TiledProduct product;
-  int down, across;  ///< Patches.
-  int block_bytes;
+  TiledProducts products;
+  int down = 0, across = 0;  ///< Patches.
+  /// Those of the shared expert come first, since they may take the longest.
+  int shared_patches = 0, shared_across = 0;
+  int block_bytes = 0;
+
+  MYNA_ANYWHERE int patches() const { return shared_patches + down * across; }
 };
 
 MYNA_ANYWHERE int patches_across(const Projections& projections, int output) {
@@ -44,6 +48,7 @@ struct LargeBarriers {
 struct Patch {
   RowGroup rows;
   int output, across;
+  const TiledProduct* product;
 };
 
 /// One of the warps that multiply.
@@ -54,7 +59,7 @@ class LargeWarp {
       : task_(task), barriers_(barriers), memory_(memory), warp_(warp) {}
 
   __device__ __forceinline__ void run(const Patch& patch) {
-    const Projections& projections = task_.product.projections;
+    const Projections& projections = patch.product->projections;
     const Matrix& matrix = projections.items[patch.output].matrix;
     const int first =
         (patch.across * large_warps + warp_) * (projections.activated ? tile_rows : 2 * tile_rows);
@@ -66,15 +71,16 @@ class LargeWarp {
 
     const float second_boost =
         projections.items[projections.activated ? 1 : patch.output].matrix.encoding.boost;
-    with_usual_encoding(
-        matrix.encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
-          constexpr Codes codes = decltype(kind)::codes;
-          patch.rows.count <= large_height / 2
-              ? multiply<codes, true>(known, second_boost, matrix.blocks())
-              : multiply<codes, false>(known, second_boost, matrix.blocks());
-        });
+    with_encoding(matrix.encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
+      constexpr Codes codes = decltype(kind)::codes;
+      if constexpr (decltype(kind)::is_usual) {
+        if (patch.rows.count <= large_height / 2)
+          return multiply<codes, true>(known, second_boost, matrix.blocks());
+      }
+      if constexpr (codes != Codes::Halves) multiply<codes, false>(known, second_boost, matrix.blocks());
+    });
     if (first >= matrix.rows) return;
-    projections.activated ? write_gated(patch.rows, first) : write_plain(patch, first);
+    projections.activated ? write_gated(patch, first) : write_plain(patch, first);
   }
 
  private:
@@ -155,8 +161,9 @@ class LargeWarp {
     return item.bias ? four_at(item.bias_of(expert) + column) : float4{};
   }
 
-  __device__ __forceinline__ void write_gated(const RowGroup& rows, int first) {
-    const Projections& projections = task_.product.projections;
+  __device__ __forceinline__ void write_gated(const Patch& patch, int first) {
+    const Projections& projections = patch.product->projections;
+    const RowGroup& rows = patch.rows;
     const Projection &gate = projections.items[0], &up = projections.items[1];
     const int own = lane_index() / 4, offset = lane_index() % 4 * 4;
     const float4 gate_bias = bias_at(gate, rows.expert, first + offset),
@@ -179,7 +186,7 @@ class LargeWarp {
   }
 
   __device__ __forceinline__ void write_plain(const Patch& patch, int first) {
-    const Projections& projections = task_.product.projections;
+    const Projections& projections = patch.product->projections;
     const Projection& item = projections.items[patch.output];
     const Residual& residual = projections.residual;
     const Strided<float>& output = projections.outputs[patch.output].plain;

@@ -17,21 +17,34 @@ __device__ float matrix_value(const Matrix& matrix, int row, int column) {
     return reinterpret_cast<const uint32_t*>(block + index / 4 * unit_bytes + lane * 16)[index % 4];
   };
   const auto byte_of = [&](uint32_t bytes) { return bytes >> (shift + lower * 8) & 255; };
-  int code = 0;
+  const auto nibble_of = [&](uint32_t nibbles) { return nibbles >> (shift + pair * 4) & 15; };
+  const auto level_of = [&](uint32_t indices) {
+    const uint2 levels = codebook_levels(encoding.levels, indices);
+    return byte_of(pair / 2 ? levels.y : levels.x);
+  };
+  float code = 0;
   switch (encoding.codes) {
     case Codes::Halves: return half_value(word(step * 4 + pair) >> shift);
-    case Codes::Nibbles: code = word(step) >> (shift + pair * 4) & 15; break;
+    case Codes::Nibbles: code = nibble_of(word(step)); break;
+    case Codes::Twos: code = nibble_of(word(step / 2)) >> step % 2 * 2 & 3; break;
+    case Codes::Fives:
+      code = nibble_of(word(step)) | (nibble_of(word(16 + step / 4)) >> step % 4 & 1) << 4;
+      break;
     case Codes::Bytes: code = byte_of(word(step * 2 + pair / 2)); break;
-    case Codes::Codebook: {
-      const uint2 levels = codebook_levels(encoding.levels, word(step));
-      code = byte_of(pair / 2 ? levels.y : levels.x);
+    case Codes::Floats: {
+      const uint32_t bits = byte_of(word(step * 2 + pair / 2));
+      code = half_value(pairs_of_bytes<Codes::Floats>(bits, 0).x) * 0x1p24F;
+      break;
+    }
+    case Codes::Codebook: code = level_of(word(step)); break;
+    case Codes::Threes: {
+      const auto own = [&](int i) { return word(step < 12 ? step / 4 * 4 + i : i * 4 + 3); };
+      code = level_of(word_of(spread_threes(own(0), own(1), own(2)), step % 4) & 0x77777777U);
       break;
     }
     case Codes::Sixes: {
       const int first = step / 2 * 3, index = step % 2 * 2 + pair / 2;
-      code = byte_of(index < 3 ? word(first + index)
-                               : spread_sixes(word(first), word(first + 1), word(first + 2)).w) &
-             63;
+      code = byte_of(word_of(spread_sixes(word(first), word(first + 1), word(first + 2)), index)) & 63;
       break;
     }
   }

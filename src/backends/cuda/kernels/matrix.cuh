@@ -80,13 +80,20 @@ struct ScaleRecord {
   }
 };
 
+/// As `__byte_perm`, which spends an instruction on clearing the top bit of each nibble.
+__device__ __forceinline__ uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t nibbles) {
+  uint32_t bytes;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(nibbles));
+  return bytes;
+}
+
 /// The eight codes of a word as levels plus 128, laid out as `Codes::Bytes`.
 __device__ __forceinline__ uint2 codebook_levels(const uint32_t (&levels)[4], uint32_t word) {
   const uint32_t index = word & 0x77777777U;
   const uint32_t upper = (word >> 1 & 0x44444444U) | 0x32103210U;
   const auto four = [&](int shift) {
-    return __byte_perm(__byte_perm(levels[0], levels[1], index >> shift),
-                       __byte_perm(levels[2], levels[3], index >> shift), upper >> shift);
+    return pick_bytes(pick_bytes(levels[0], levels[1], index >> shift),
+                      pick_bytes(levels[2], levels[3], index >> shift), upper >> shift);
   };
   return {four(0), four(16)};
 }
@@ -103,23 +110,50 @@ __device__ __forceinline__ void set_step(uint32_t (&pairs)[4], uint4 words) {
   pairs[3] = words.w;
 }
 
-/// Quarter `index` of a block, whose units `take` gives in order.
+/// The pairs of one step, from its word of `Codes::Nibbles`.
+template <uint32_t code_mask>
+__device__ __forceinline__ uint4 pairs_of_nibbles(uint32_t word) {
+  constexpr uint32_t mask = code_mask * 0x10001;
+  return {word & mask, word & mask << 4, word >> 8 & mask, word >> 8 & mask << 4};
+}
+
+/// Likewise, from its two words of `Codes::Bytes`.
+template <Codes codes>
+__device__ __forceinline__ uint4 pairs_of_bytes(uint32_t first, uint32_t second) {
+  const auto odd = [](uint32_t word) {
+    if (codes == Codes::Floats) return (word >> 1 & 0x3f803f80U) | (word & 0x80008000U);
+    return codes == Codes::Sixes ? word >> 8 & 0x003f003fU : __byte_perm(word, 0, 0x4341);
+  };
+  const auto even = [&](uint32_t word) {
+    if (codes == Codes::Floats) return odd(word << 8);
+    return word & (codes == Codes::Sixes ? 0x003f003fU : 0x00ff00ffU);
+  };
+  return {even(first), odd(first), even(second), odd(second)};
+}
+
+/// Three words of `Codes::Threes` as four of `Codes::Codebook`, but for stray top bits.
+__device__ __forceinline__ uint4 spread_threes(uint32_t a, uint32_t b, uint32_t c) {
+  return {a, b, c, (a >> 3 & 0x11111111U) | (b >> 2 & 0x22222222U) | (c >> 1 & 0x44444444U)};
+}
+
+__device__ __forceinline__ uint32_t word_of(uint4 words, int index) {
+  return index == 0 ? words.x : index == 1 ? words.y : index == 2 ? words.z : words.w;
+}
+
+/// Quarter `index` of a block, whose units `take` gives once each. `straddling` keeps what a unit
+/// holds of later quarters.
 template <Codes codes, class Take>
 __device__ __forceinline__ void unpack_quarter(const Encoding& encoding, int index, Take take,
                                                uint4& straddling, Quarter& quarter) {
-  const auto from_bytes = [&](int step, uint32_t first, uint32_t second) {
-    const auto odd = [](uint32_t word) {
-      return codes == Codes::Sixes ? word >> 8 & 0x003f003fU : __byte_perm(word, 0, 0x4341);
-    };
-    constexpr uint32_t mask = codes == Codes::Sixes ? 0x003f003fU : 0x00ff00ffU;
-    set_step(quarter[step], {first & mask, odd(first), second & mask, odd(second)});
+  const auto for_steps = [&](auto pairs_of) {
+#pragma unroll
+    for (int step = 0; step < 4; ++step) set_step(quarter[step], pairs_of(step));
   };
   if constexpr (codes == Codes::Halves) {
-#pragma unroll
-    for (int step = 0; step < 4; ++step) set_step(quarter[step], take(index * 4 + step));
-  } else if constexpr (codes == Codes::Bytes || codes == Codes::Sixes) {
+    for_steps([&](int step) { return take(index * 4 + step); });
+  } else if constexpr (units_in_block(codes) >= 6) {
     uint4 low, high;
-    if constexpr (codes == Codes::Bytes) {
+    if constexpr (codes != Codes::Sixes) {
       low = take(index * 2);
       high = take(index * 2 + 1);
     } else if (index % 2 == 0) {
@@ -132,24 +166,38 @@ __device__ __forceinline__ void unpack_quarter(const Encoding& encoding, int ind
       low = spread_sixes(straddling.z, straddling.w, words.x);
       high = spread_sixes(words.y, words.z, words.w);
     }
-    from_bytes(0, low.x, low.y);
-    from_bytes(1, low.z, low.w);
-    from_bytes(2, high.x, high.y);
-    from_bytes(3, high.z, high.w);
+    for_steps([&](int step) {
+      const uint4 words = step < 2 ? low : high;
+      return pairs_of_bytes<codes>(word_of(words, step % 2 * 2), word_of(words, step % 2 * 2 + 1));
+    });
+  } else if constexpr (codes == Codes::Twos) {
+    if (index % 2 == 0) straddling = take(index / 2);
+    for_steps([&](int step) {
+      return pairs_of_nibbles<3>(word_of(straddling, index % 2 * 2 + step / 2) >> step % 2 * 2);
+    });
+  } else if constexpr (codes == Codes::Threes) {
+    const uint4 unit = index < 3 ? take(index) : straddling;
+    straddling = {straddling.y, straddling.z, unit.w, 0};
+    const uint4 words = spread_threes(unit.x, unit.y, unit.z);
+    for_steps([&](int step) {
+      const uint32_t word = word_of(words, step) & 0x77777777U;
+      return pairs_of_bytes<codes>(pick_bytes(encoding.levels[0], encoding.levels[1], word),
+                                   pick_bytes(encoding.levels[0], encoding.levels[1], word >> 16));
+    });
   } else {
-    const uint4 unit = take(index);
-    const uint32_t words[4] = {unit.x, unit.y, unit.z, unit.w};
-#pragma unroll
-    for (int step = 0; step < 4; ++step) {
-      const uint32_t word = words[step];
+    if (codes == Codes::Fives && index == 0) straddling = take(4);
+    const uint4 words = take(index);
+    for_steps([&](int step) {
       if constexpr (codes == Codes::Codebook) {
-        const uint2 levels = codebook_levels(encoding.levels, word);
-        from_bytes(step, levels.x, levels.y);
-      } else {
-        set_step(quarter[step], {word & 0x000f000fU, word & 0x00f000f0U, word >> 8 & 0x000f000fU,
-                                 word >> 8 & 0x00f000f0U});
+        const uint2 levels = codebook_levels(encoding.levels, word_of(words, step));
+        return pairs_of_bytes<codes>(levels.x, levels.y);
       }
-    }
+      const uint4 low = pairs_of_nibbles<15>(word_of(words, step));
+      const uint32_t tops = codes == Codes::Fives ? word_of(straddling, index) : 0;
+      const uint32_t first = tops << (4 - step), second = tops >> (4 + step);
+      return uint4{low.x | (first & 0x00100010U), low.y | (first & 0x01000100U),
+                   low.z | (second & 0x00100010U), low.w | (second & 0x01000100U)};
+    });
   }
 }
 
@@ -177,7 +225,8 @@ class BlockReader {
   __device__ __forceinline__ void start(const Encoding& encoding, const std::byte* block) {
     at_ = block + lane_index() * 16;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) units_[i] = load_streaming(at_ + i * unit_bytes);
+    for (int i = 0; i < 4; ++i)
+      units_[i] = load_streaming(at_ + min(i, units_in_block(encoding.codes) - 1) * unit_bytes);
     if (encoding.codes != Codes::Halves) {
       scales_.load(encoding, block + encoding.records_offset(), lane_index());
     }
@@ -193,14 +242,16 @@ class BlockReader {
   template <Codes codes, class Use>
   __device__ __forceinline__ void read(const Encoding& encoding, int block_bytes, bool has_next,
                                        Use use) {
-    constexpr int units = units_in_block(codes), ring = codes == Codes::Sixes ? 3 : 4;
+    constexpr int units = units_in_block(codes), ring = units % 3 == 0 ? 3 : std::min(units, 4);
     if constexpr (codes != Codes::Halves) {
       if (has_next)
         scales_.load(encoding, block() + block_bytes + units * unit_bytes, lane_index());
     }
     const auto take = [&](int unit) {
+      // The top bits of Fives have no place in the ring.
+      if (unit >= units / ring * ring) return load_streaming(at_ + unit * unit_bytes);
       const uint4 words = units_[unit % ring];
-      if (unit + ring < units) {
+      if (unit + ring < units / ring * ring) {
         units_[unit % ring] = load_streaming(at_ + (unit + ring) * unit_bytes);
       } else if (has_next) {
         units_[unit % ring] = load_streaming(at_ + block_bytes + unit % ring * unit_bytes);
@@ -212,7 +263,6 @@ class BlockReader {
     for (int index = 0; index < 4; ++index) {
       Quarter quarter;
       unpack_quarter<codes>(encoding, index, take, straddling, quarter);
-
       use(index, quarter);
     }
     at_ += block_bytes;
@@ -230,8 +280,7 @@ class ScaleExchange {
  public:
   template <Codes codes>
   __device__ __forceinline__ void share(const Encoding& encoding, const ScaleRecord& record) {
-    // The nibbles of row g + 8 are decoded where they lie, four bits up.
-    const float boost = encoding.boost, lower_boost = codes == Codes::Nibbles ? boost / 16 : boost;
+    const float boost = encoding.boost, lower_boost = raises_lower_row(codes) ? boost / 16 : boost;
     const float shrink = -0x1p-24F * boost;
     uint32_t scales[4], offsets[4];
     record.for_each_group(encoding, [&](int step, int steps, float2 scale, float2 offset) {
@@ -271,45 +320,69 @@ class ScaleExchange {
   uint4 offsets_[warp_lanes];
 };
 
-template <Codes value>
+/// Calls `use(index, quarter)` four times with the values of a block.
+template <Codes codes, class Use>
+__device__ __forceinline__ void read_values(const Encoding& encoding, const std::byte* block,
+                                            ScaleExchange& exchange, Use use) {
+  if constexpr (codes != Codes::Halves) {
+    ScaleRecord record;
+    record.load(encoding, block + units_in_block(codes) * unit_bytes, lane_index());
+    exchange.share<codes>(encoding, record);
+  }
+  read_block<codes>(encoding, block, [&](int index, Quarter& quarter) {
+    if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
+    use(index, quarter);
+  });
+}
+
+template <Codes value, bool usual = false>
 struct CodesConstant {
   static constexpr Codes codes = value;
+  static constexpr bool is_usual = usual;
 };
 
-/// Calls `body(CodesConstant, encoding)` with an encoding that is known at compile time.
+/// Calls `body(CodesConstant, encoding)`, with as much of the encoding known at compile time as its
+/// codes settle.
 template <class Body>
-__device__ __forceinline__ void with_usual_encoding(const Encoding& encoding, Body body) {
-  const auto usual = [&](auto kind, Encoding known) __attribute__((always_inline)) {
+__device__ __forceinline__ void with_encoding(const Encoding& encoding, Body body) {
+  const auto fixed = [&](auto kind, Encoding known) __attribute__((always_inline)) {
     known.codes = decltype(kind)::codes;
     known.record_bytes = 8;
     known.block_bytes = known.records_offset() + 32 * 8 + (known.byte_scales ? 64 : 0);
     known.boost = encoding.boost;
     body(kind, known);
   };
+  const auto varied = [&](auto kind) __attribute__((always_inline)) {
+    constexpr Codes codes = decltype(kind)::codes;
+    Encoding known = encoding;
+    known.codes = codes;
+    known.usual = Usual::No;
+    if (codes == Codes::Codebook || codes == Codes::Threes) known.has_offsets = false;
+    if (codes != Codes::Codebook) known.bf16_scales = false;
+    body(kind, known);
+  };
   if (encoding.usual == Usual::Q4K) {
-    usual(CodesConstant<Codes::Nibbles>{},
+    fixed(CodesConstant<Codes::Nibbles, true>{},
           {.byte_scales = true, .has_offsets = true, .usual = Usual::Q4K});
   } else if (encoding.usual == Usual::Q6K) {
-    usual(CodesConstant<Codes::Sixes>{},
+    fixed(CodesConstant<Codes::Sixes, true>{},
           {.groups_of_16 = true, .byte_scales = true, .usual = Usual::Q6K, .zero_point = 32});
-  } else {
-    usual(CodesConstant<Codes::Bytes>{}, {.usual = Usual::Q8, .zero_point = 128});
-  }
-}
-
-/// Likewise for any encoding; for an unusual one, only the kind of codes is known.
-template <class Body>
-__device__ __forceinline__ void with_encoding(const Encoding& encoding, Body body) {
-  if (encoding.usual != Usual::No) {
-    with_usual_encoding(encoding, body);
+  } else if (encoding.usual == Usual::Q8) {
+    fixed(CodesConstant<Codes::Bytes, true>{}, {.usual = Usual::Q8, .zero_point = 128});
   } else if (encoding.codes == Codes::Halves) {
     body(CodesConstant<Codes::Halves>{}, encoding);
+  } else if (encoding.codes == Codes::Floats) {
+    fixed(CodesConstant<Codes::Floats>{}, {.bf16_scales = true});
   } else if (encoding.codes == Codes::Nibbles) {
-    body(CodesConstant<Codes::Nibbles>{}, encoding);
-  } else if (encoding.codes == Codes::Sixes) {
-    body(CodesConstant<Codes::Sixes>{}, encoding);
+    varied(CodesConstant<Codes::Nibbles>{});
+  } else if (encoding.codes == Codes::Codebook) {
+    varied(CodesConstant<Codes::Codebook>{});
+  } else if (encoding.codes == Codes::Fives) {
+    varied(CodesConstant<Codes::Fives>{});
+  } else if (encoding.codes == Codes::Threes) {
+    varied(CodesConstant<Codes::Threes>{});
   } else {
-    body(CodesConstant<Codes::Codebook>{}, encoding);
+    varied(CodesConstant<Codes::Twos>{});
   }
 }
 

@@ -21,17 +21,39 @@ inline constexpr int unit_bytes = 512;
 /// A pair's two codes lie 16 bits apart, so that one mask turns them into two F16s.
 enum class Codes : uint8_t {
   Nibbles,   ///< A word a step: its pairs from bits 0, 4, 8 and 12.
+  Twos,      ///< As Nibbles, but a word has two steps, the second two bits up.
+  Fives,     ///< As Nibbles, then a word a quarter whose nibbles hold the top bits of its steps.
   Codebook,  ///< A word a step: nibbles 0 and 2 are a pair, then 1 and 3, 4 and 6, 5 and 7.
-  Sixes,     ///< As Bytes, but each fourth word is spread over the top bits of the three before it.
-  Bytes,     ///< Two words a step: their pairs from bits 0 and 8.
-  Halves,    ///< F16 values, without scales.
+  /// As Codebook, but a quarter's last word is spread over the top bits of its other three. Those
+  /// of the last quarter are the last words of the three units.
+  Threes,
+  Bytes,   ///< Two words a step: their pairs from bits 0 and 8.
+  Sixes,   ///< As Bytes, but each fourth word is spread over the top bits of the three before it.
+  Floats,  ///< As Bytes, of E4M3 values. Kernels read each as the F16 that is 1/256 of it.
+  Halves,  ///< F16 values, without scales.
 };
 
+/// This is also the bits of a code.
 MYNA_ANYWHERE constexpr int units_in_block(Codes codes) {
-  return codes == Codes::Halves ? 16 : codes == Codes::Bytes ? 8 : codes == Codes::Sixes ? 6 : 4;
+  switch (codes) {
+    case Codes::Twos: return 2;
+    case Codes::Threes: return 3;
+    case Codes::Fives: return 5;
+    case Codes::Sixes: return 6;
+    case Codes::Bytes:
+    case Codes::Floats: return 8;
+    case Codes::Halves: return 16;
+    default: return 4;
+  }
 }
 
-/// The encodings for which kernels have loops of their own. That of Q8_0 is the only one of bytes.
+/// Whether the codes of row g + 8 are decoded where they lie, four bits up.
+MYNA_ANYWHERE constexpr bool raises_lower_row(Codes codes) {
+  return codes == Codes::Nibbles || codes == Codes::Twos || codes == Codes::Fives;
+}
+
+/// Each kind of codes has its own loop in every kernel, and these have their kind of scales
+/// compiled in as well. They are the only encodings of Sixes and of Bytes.
 enum class Usual : uint8_t { No, Q4K, Q6K, Q8 };
 
 /// A record lists its scales and then its offsets; each list alternates between the two rows.

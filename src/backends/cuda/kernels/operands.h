@@ -94,6 +94,7 @@ struct Sequence {
   int count;
   int position;
   int slot;
+  int new_slot;  ///< Where its state is left: another slot if the step may have to be undone.
   int source_length;
 };
 

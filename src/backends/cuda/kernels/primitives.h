@@ -7,7 +7,8 @@
 
 namespace myna::cuda {
 
-/// Copies the batch from the host's pinned memory. Its first word gives its length in bytes.
+/// Copies the batch from the host's pinned memory. Its first word gives its length in bytes. If its
+/// second word is set on the device, the step before has made it ready, and that is only cleared.
 struct Upload {
   static constexpr int least_bytes = 2048;  ///< Both buffers have at least these.
   const std::byte* from = nullptr;

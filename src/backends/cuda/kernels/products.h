@@ -1,8 +1,9 @@
-// Products of activations with weight matrices. There are three families:
+// Products of activations with weight matrices. There are four families:
 //
 //   streamed  one row at a time; bound by memory.
+//   few rows  up to eight rows at once; also bound by memory.
 //   tiled     several or many rows.
-//   exact     F32 matrices, in F32 arithmetic.
+//   exact     F32 or F16 matrices, in F32 arithmetic.
 #pragma once
 
 #include <algorithm>
@@ -91,6 +92,19 @@ struct StreamedMix {
 };
 Launch launch_of(const StreamedMix& product, const Hardware& hardware);
 
+// ---- Few rows
+
+struct FewRowsProduct {
+  static constexpr int most_rows = 8;
+  Floats x;  ///< Aligned, and of whole fours.
+  InputNorm norm;
+  Staged staged;  ///< In place of those.
+  int rows = 0;
+  Projections projections;  ///< An output is staged only if it is of whole blocks.
+};
+bool suits_few_rows(const Projections& projections, int rows, const Hardware& hardware);
+Launch launch_of(const FewRowsProduct& product, const Hardware& hardware);
+
 // ---- Tiled
 
 /// Consecutive staged rows that one expert takes.
@@ -109,13 +123,23 @@ struct TiledProduct {
   int group_count = 0;
   int group_rows = 0;  ///< From `tile_height`.
 };
-Launch launch_of(const TiledProduct& product, const Hardware& hardware);
+
+/// Beside a product of experts may run that of the shared expert, as further groups of rows.
+struct TiledProducts {
+  TiledProduct main;
+  TiledProduct shared = {};  ///< Has no rows if there is none.
+
+  int largest_block() const {
+    return std::max(main.projections.largest_block(), shared.projections.largest_block());
+  }
+};
+Launch launch_of(const TiledProducts& products, const Hardware& hardware);
 
 /// The same, faster, where it suits.
 struct LargeProduct {
-  TiledProduct product;
+  TiledProducts products;
 };
-bool suits_large_product(const TiledProduct& product, const Hardware& hardware);
+bool suits_large_product(const TiledProducts& products, const Hardware& hardware);
 Launch launch_of(const LargeProduct& large, const Hardware& hardware);
 
 /// The rows that one block should take, where about this many share a matrix.
@@ -152,6 +176,7 @@ struct StageRows {
   Staged staged;
   const int* places = nullptr;
   int copies = 1;
+  Staged unsorted = {};  ///< If not null, the rows also go here, in their own order.
 };
 Launch launch_of(const StageRows& stage, const Hardware& hardware);
 

@@ -83,9 +83,11 @@ __global__ void __launch_bounds__(recurrence_threads)
     return is_delta_rule ? blockIdx.y : min(at, end - 1) / task.size;
   };
 
-  float* stored = task.slots.row(sequence.slot) + int64_t{column} * task.state_size;
+  const auto column_in = [&](int slot) {
+    return task.slots.row(slot) + int64_t{column} * task.state_size;
+  };
   Vector state, rates;
-  state.load(stored, sequence.position > 0 && first + team < end ? task.state_size : 0);
+  state.load(column_in(sequence.slot), sequence.position > 0 && first + team < end ? task.state_size : 0);
   if (!is_delta_rule && task.rates_in_head > 1) {
     rates.load(task.rates + int64_t{head_of(column)} * task.state_size, task.state_size);
   }
@@ -163,7 +165,7 @@ __global__ void __launch_bounds__(recurrence_threads)
   if (first + team >= end) return;
 #pragma unroll
   for (int i = 0; i < fours; ++i)
-    store_four(stored, Vector::index(i), task.state_size, state.parts[i]);
+    store_four(column_in(sequence.new_slot), Vector::index(i), task.state_size, state.parts[i]);
 }
 
 template <int lanes, int fours>
@@ -182,8 +184,7 @@ Launch launch_teams(const Recurrence& task) {
 Launch launch_of(const Recurrence& recurrence, const Hardware&) {
   if (recurrence.state_size <= 32) return launch_teams<8, 1>(recurrence);
   if (recurrence.state_size <= 128) return launch_teams<8, 4>(recurrence);
-  if (recurrence.state_size <= 256) return launch_teams<16, 4>(recurrence);
-  return launch_teams<32, 8>(recurrence);
+  return launch_teams<16, 4>(recurrence);
 }
 
 }  // namespace myna::cuda

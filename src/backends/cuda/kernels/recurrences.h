@@ -42,7 +42,7 @@ struct HeadScalar {
 /// The selective scan and the delta rule. Each value has a column of `state_size` floats, which is
 /// written along `keys` and read along `queries`. A slot is [heads, size, state_size].
 struct Recurrence {
-  static constexpr int largest_state = 1024;
+  static constexpr int longest_in_registers = 256;
   bool is_delta_rule = false;
   Step step;
   int heads = 0;
@@ -50,7 +50,7 @@ struct Recurrence {
   int state_size = 0;
   int key_heads = 0;
   Heads queries, keys;  ///< For the scan, c and b.
-  InputNorm query_norm, key_norm;
+  InputNorm query_norm, key_norm;  ///< Only for a state that fits in registers.
   Floats values;
   HeadScalar decay;  ///< For the scan, the step.
   HeadScalar beta;
@@ -60,6 +60,12 @@ struct Recurrence {
   float* output = nullptr;
 };
 Launch launch_of(const Recurrence& recurrence, const Hardware& hardware);
+
+/// For a state that does not fit in registers.
+struct LongRecurrence {
+  Recurrence recurrence;
+};
+Launch launch_of(const LongRecurrence& task, const Hardware& hardware);
 
 /// The form for prompts. Runs twice: to prepare a record for each chunk, and to go through them.
 struct ChunkedRecurrence {

@@ -50,9 +50,9 @@ __device__ __forceinline__ float2 multiply_block(const Encoding& encoding, const
     }
     if (index == 0 || index == lane_index() % 4) product = sum;
   });
-  // Codes are read as subnormals, and the nibbles of row g + 8 four bits up.
+  // Codes are read as subnormals.
   constexpr float unit = codes == Codes::Halves ? 1 : 0x1p24F,
-                  lower_unit = codes == Codes::Nibbles ? unit / 16 : unit;
+                  lower_unit = raises_lower_row(codes) ? unit / 16 : unit;
   return {fmaf(product.x, unit, -offset.x), fmaf(product.y, lower_unit, -offset.y)};
 }
 

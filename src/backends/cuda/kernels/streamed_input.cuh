@@ -137,21 +137,18 @@ class Input {
   __device__ __forceinline__ void put(int first, const float4 (&values)[count]) const {
     float largest = 0;
 #pragma unroll
-    for (const float4 four : values)
-      largest = fmaxf(
-          largest, fmaxf(fmaxf(fabsf(four.x), fabsf(four.y)), fmaxf(fabsf(four.z), fabsf(four.w))));
-    // The largest value lands between 2^10 and 2^11.
-    const int exponent = max(largest_in_warp(__float_as_uint(largest)) >> 23, 11U) - 10;
+    for (const float4 four : values) largest = fmaxf(largest, largest_magnitude(four));
+    const HalfScaling scaling(largest_in_warp(__float_as_uint(largest)));
     const int lane = lane_index(), half = first % 2;
     InputBlock* block = reinterpret_cast<InputBlock*>(shared_) + first / 2;
 #pragma unroll
     for (int i = 0; i < count; ++i, block += warps / 2) {
-      const uint2 pairs = pack_halves(values[i] * __int_as_float((254 - exponent) << 23));
+      const uint2 pairs = pack_halves(values[i] * scaling.factor());
       uint32_t* words = &block->pairs[half * 16 + lane / 8 * 4 + lane % 2 * 2].x + lane % 8 / 2;
       if (first + i * warps >= layout_.input_halves) continue;
       words[0] = pairs.x;
       words[4] = pairs.y;
-      if (lane < 2) block->factors[half * 2 + lane] = __int_as_float(exponent << 23);
+      if (lane < 2) block->factors[half * 2 + lane] = scaling.inverse();
     }
   }
 

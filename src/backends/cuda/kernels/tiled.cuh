@@ -55,16 +55,7 @@ class RingWeights {
   template <Codes codes, class Use>
   __device__ __forceinline__ void read(const Encoding& encoding, int left, ScaleExchange& exchange,
                                        Use use) {
-    const std::byte* block = ring_.take();
-    if constexpr (codes != Codes::Halves) {
-      ScaleRecord record;
-      record.load(encoding, block + encoding.records_offset(), lane_index());
-      exchange.share<codes>(encoding, record);
-    }
-    read_block<codes>(encoding, block, [&](int index, Quarter& quarter) {
-      if constexpr (codes != Codes::Halves) exchange.apply(index, quarter);
-      use(index, quarter);
-    });
+    read_values<codes>(encoding, ring_.take(), exchange, use);
     if (left >= ring_.depth()) request(encoding);
   }
 

@@ -14,8 +14,9 @@ namespace {
 MYNA_ANYWHERE constexpr int stages_for(int height) { return height == 16 ? 8 : 4; }
 
 struct TiledTask {
-  TiledProduct product;
-
+  TiledProducts products;
+  /// The shared expert's blocks fill the first lines of the grid, since they may take the longest.
+  int shared_across = 0, shared_lines = 0;
   RingShape ring;  ///< For the lower heights, which are bound by reading the weights.
 };
 
@@ -94,7 +95,8 @@ __device__ __forceinline__ void write_results(const Projections& projections, in
 
 template <int height, int stages>
 __device__ __forceinline__ void multiply_tile(const TiledTask& task) {
-  const TiledProduct& product = task.product;
+  const bool is_shared = blockIdx.y < task.shared_lines;
+  const TiledProduct& product = is_shared ? task.products.shared : task.products.main;
   using Ring = InputRing<height, stages>;
   extern __shared__ __align__(16) std::byte shared[];
   __shared__ typename Ring::Barriers barriers;
@@ -103,11 +105,17 @@ __device__ __forceinline__ void multiply_tile(const TiledTask& task) {
 
   // Neighbouring blocks share their weights, or for experts their inputs. Groups were sorted at
   // least two kernels ago.
-  RowGroup rows{0, static_cast<int>(blockIdx.x) * height, 0};
+  int down = blockIdx.x, across = product.groups ? blockIdx.x : blockIdx.y;
+  if (is_shared) {
+    const int index = blockIdx.y * gridDim.x + blockIdx.x;
+    down = index / task.shared_across;
+    across = index % task.shared_across;
+  }
+  RowGroup rows{0, down * height, 0};
   rows.count = min(height, product.rows - rows.first);
-  if (product.groups) rows = product.groups[blockIdx.y];
-  if (rows.count == 0) return take_turn();
-  int output = 0, across = product.groups ? blockIdx.x : blockIdx.y;
+  if (product.groups) rows = product.groups[blockIdx.y - task.shared_lines];
+  if (rows.count <= 0) return take_turn();
+  int output = 0;
   while (across >= blocks_across(projections, output))
     across -= blocks_across(projections, output++);
 
@@ -161,14 +169,14 @@ __global__ void __launch_bounds__(tiled_threads, height == 16 ? 3 : 2)
 }
 
 template <int height>
-Launch launch_with_height(const TiledProduct& product, dim3 grid, const Hardware& hardware) {
+Launch launch_with_height(TiledTask task, dim3 grid, const Hardware& hardware) {
   constexpr int stages = stages_for(height), alignment = 1024;
   constexpr int input_bytes = staging_bytes(height) + alignment;
   constexpr int fixed_bytes = tiled_warps * sizeof(ScaleExchange) + 1536;
   const int room = hardware.shared_bytes / (height == 16 ? 3 : 2) - fixed_bytes - input_bytes;
-  TiledTask task{product};
+  const TiledProduct& product = task.products.main;
   if (height < 128 && hardware.has_warpgroups) {
-    task.ring = RingShape(hardware, product.projections.largest_block(),
+    task.ring = RingShape(hardware, task.products.largest_block(),
                           divide_up(product.projections.items[0].matrix.blocks(), grid.z),
                           room / tiled_warps);
   }
@@ -186,12 +194,18 @@ int tile_height(int rows, const Hardware& hardware) {
   return rows <= 16 ? 16 : rows <= 64 || !hardware.has_warpgroups ? 64 : 128;
 }
 
-Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
+Launch launch_of(const TiledProducts& products, const Hardware& hardware) {
+  const TiledProduct& product = products.main;
   const Projections& projections = product.projections;
   int across = 0;
   for (int i = 0; i < projections.output_count(); ++i) across += blocks_across(projections, i);
   const int height = product.groups ? product.group_rows : tile_height(product.rows, hardware);
-  dim3 grid(across, product.group_count);
+  TiledTask task{products};
+  if (products.shared.rows > 0) {
+    task.shared_across = blocks_across(products.shared.projections, 0);
+    task.shared_lines = divide_up(divide_up(products.shared.rows, height) * task.shared_across, across);
+  }
+  dim3 grid(across, task.shared_lines + product.group_count);
   if (!product.groups) {
     grid = dim3(divide_up(product.rows, height), across);
     const int most_splits =
@@ -200,9 +214,9 @@ Launch launch_of(const TiledProduct& product, const Hardware& hardware) {
     const int room = (height == 16 ? 250 : 150) * hardware.multiprocessors / 100;
     grid.z = std::clamp(room / static_cast<int>(grid.x * grid.y), 1, most_splits);
   }
-  return height == 16   ? launch_with_height<16>(product, grid, hardware)
-         : height == 64 ? launch_with_height<64>(product, grid, hardware)
-                        : launch_with_height<128>(product, grid, hardware);
+  return height == 16   ? launch_with_height<16>(task, grid, hardware)
+         : height == 64 ? launch_with_height<64>(task, grid, hardware)
+                        : launch_with_height<128>(task, grid, hardware);
 }
 
 }  // namespace myna::cuda
