@@ -6,7 +6,7 @@
 Each run starts with none of the model in the page cache, in a control group whose memory is a
 third of the file. Nothing else should have the file open. Making the group needs the right to: run
 as root, or name with --cgroup a delegated one that has the memory controller. Without a group myna
-runs under its own limit, and llama.cpp is left out. DIR holds llama-batched-bench.
+runs under its own limit, and llama.cpp is left out. DIR holds llama-completion.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import os
 import random
 import re
 import statistics
+import string
 import subprocess
 import sys
 import time
@@ -125,11 +126,18 @@ def time_myna(words: Words, prompt: int, generated: int, bandwidth: float) -> Ru
 
 
 def time_llama_cpp(words: Words, prompt: int, generated: int) -> float:
+    """Its benchmarks cannot both skip the warm-up and leave the weights in the file."""
     # Repacked weights would be a copy that cannot be evicted, and the process would be killed.
-    flags: Words = ["--no-repack", "-c", prompt + generated + 256, "--output-format", "jsonl"]
-    result = run([*words, *flags, "-npp", prompt or 1, "-ntg", generated or 1, "-npl", 1])
-    line = next(line for line in result.stdout.splitlines() if line.startswith("{"))
-    return float(json.loads(line)["speed_pp" if prompt else "speed_tg"])
+    flags: Words = ["--no-repack", "--no-warmup", "-no-cnv", "-fit", "off", "-c", 2 * prompt + generated + 64]
+    # Every token is as likely as any other, as in myna's benchmark.
+    flags += ["--temp", 1e6, "--top-k", 0, "--top-p", 1, "--min-p", 0, "--ignore-eos"]
+    text = "".join(random.choices(string.ascii_letters + string.digits, k=prompt or 1))
+    result = run([*words, *flags, "-p", text, "-n", max(generated, 1)])
+    label = "prompt eval" if prompt else " +eval"
+    timing = re.search(rf": {label} time = +([\d.]+) ms / +(\d+)", result.stderr)
+    if not timing:
+        sys.exit(f"llama.cpp printed no timing:\n{result.stderr[-2000:]}")
+    return 1000 * int(timing[2]) / float(timing[1])
 
 
 def main() -> None:
@@ -167,7 +175,7 @@ def main() -> None:
                 ours.append(time_myna(myna, prompt, generated, bandwidth))
                 if capped and options.llama_cpp:
                     evict(files)
-                    peer: Words = [*capped, options.llama_cpp / "llama-batched-bench", *common]
+                    peer: Words = [*capped, options.llama_cpp / "llama-completion", *common]
                     theirs.append(time_llama_cpp(peer, prompt, generated))
             middle = sorted(ours, key=lambda one: one.speed)[len(ours) // 2]
             other = statistics.median(theirs) if theirs else float("nan")

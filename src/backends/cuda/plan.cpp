@@ -10,6 +10,7 @@
 #include "backends/cuda/early_step.h"
 #include "backends/cuda/launcher.h"
 #include "backends/cuda/lowering.h"
+#include "backends/cuda/small_transfers.h"
 #include "backends/cuda/stack_writer.h"
 #include "backends/reference/device.h"
 #include "base/error.h"
@@ -126,7 +127,7 @@ class CudaPlan final : public Plan {
 
   void start(KeptStep& step, const BatchShape& shape, const Batch& batch) {
     batch_.write(shape, batch, state_);
-    if (!batch.embeddings.empty())
+    if (!small_transfers_.offer(batch.embeddings))
       copy_to_device(embeddings_.data(), batch.embeddings.data(), batch.embeddings.size_bytes());
     const std::vector<Launch>& launches = step.lowered.launches;
     // A step of decoding is sure to come back.
@@ -265,6 +266,7 @@ class CudaPlan final : public Plan {
     workspace.rewind(workspace_.data());
     LoweredStep lowered = lower_step(context_for(shape), workspace);
     lowered.launches.insert(lowered.launches.begin(), launch_of(batch_.upload(), hardware_));
+    small_transfers_.add_launches(program_.entries[shape.entry], shape, embeddings_.data(), hardware_, lowered);
 
     return lowered;
   }
@@ -284,8 +286,9 @@ class CudaPlan final : public Plan {
     StepResults results;
     auto* next = reinterpret_cast<float*>(results_.data());
     for (size_t i = 0; i < on_device.size(); next += count_of(i++)) {
-      results.values.emplace_back(next, count_of(i));
-      if (count_of(i) == 0) continue;
+      const bool has_arrived = small_transfers_.is_on_host(on_device[i]);
+      results.values.emplace_back(has_arrived ? on_device[i].data : next, count_of(i));
+      if (count_of(i) == 0 || has_arrived) continue;
       const size_t width = graph.nodes[graph.results[i]].width(), row_bytes = width * sizeof(float);
       check(cudaMemcpy2DAsync(next, row_bytes, on_device[i].data,
                               on_device[i].stride * sizeof(float), row_bytes, count_of(i) / width,
@@ -303,6 +306,7 @@ class CudaPlan final : public Plan {
   Weights weights_;
   State state_;
   BatchBuffer batch_;
+  SmallTransfers small_transfers_;
   GrowingDeviceMemory workspace_, embeddings_;
   DeviceMemory counters_;
   GrowingPinnedMemory results_;

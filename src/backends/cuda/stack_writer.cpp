@@ -41,9 +41,14 @@ size_t CudaStackWriter::packed_bytes(int weight) {
 
 std::byte* CudaStackWriter::allocate(size_t bytes) {
   check(cudaSetDevice(device_index_), "choosing the GPU");
-  PinnedMemory memory = allocate_pinned(bytes);
+  // The driver would clear small pages on one thread, which takes seconds for a model's experts.
+  PageBuffer memory(bytes, PageBuffer::Pages::Huge);
+  for (size_t at = 0; at < bytes; at += 4096) memory.data()[at] = std::byte{0};
+  check(cudaHostRegister(memory.data(), bytes, cudaHostRegisterDefault), "pinning experts");
+  Handle<std::byte*, cudaHostUnregister> pin(memory.data());
   const std::lock_guard lock(mutex_);
-  return memory_.emplace_back(std::move(memory)).get();
+  memory_.push_back(std::move(memory));
+  return pins_.emplace_back(std::move(pin)).get();
 }
 
 void CudaStackWriter::pack(int weight, const std::byte* rows, std::byte* packed) {
@@ -63,6 +68,9 @@ void CudaStackWriter::pack(int weight, const std::byte* rows, std::byte* packed)
 
 void CudaStackWriter::start(std::span<const Copy> copies) {
   check(cudaSetDevice(device_index_), "choosing the GPU");
+  std::vector<void*> targets;
+  std::vector<const void*> sources;
+  std::vector<size_t> sizes;
   for (const auto& [packed, weight, member] : copies) {
     const size_t bytes = member_bytes(weight);
     const bool has_tiles = weights_.has_tiles(weight);
@@ -73,10 +81,25 @@ void CudaStackWriter::start(std::span<const Copy> copies) {
     }
     const std::byte* stack =
         has_tiles ? weights_.matrix(weight, false).data : weights_.plain(weight);
-    check(cudaMemcpyAsync(const_cast<std::byte*>(stack) + member * bytes, packed, bytes,
-                          cudaMemcpyHostToDevice, stream_),
-          "sending an expert");
+    targets.push_back(const_cast<std::byte*>(stack) + member * bytes);
+    sources.push_back(packed);
+    sizes.push_back(bytes);
   }
+#if CUDART_VERSION >= 13000
+  // Each call takes microseconds, for which the CPU's experts would wait.
+  cudaMemcpyAttributes attributes{.srcAccessOrder = cudaMemcpySrcAccessOrderStream};
+  size_t first = 0;
+  static int xcalls = 0; // X
+  if (getenv("MYNA_X_ALT") && xcalls++ / (48 * 64) % 2) { for (size_t i = 0; i < sizes.size(); ++i) cudaMemcpyAsync(targets[i], sources[i], sizes[i], cudaMemcpyHostToDevice, stream_); return; } // X
+  check(cudaMemcpyBatchAsync(targets.data(), sources.data(), sizes.data(), sizes.size(), &attributes,
+                             &first, 1, stream_),
+        "sending experts");
+#else
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    check(cudaMemcpyAsync(targets[i], sources[i], sizes[i], cudaMemcpyHostToDevice, stream_),
+          "sending experts");
+  }
+#endif
 }
 
 void CudaStackWriter::wait() { check(cudaStreamSynchronize(stream_), "sending an expert"); }

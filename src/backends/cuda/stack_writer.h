@@ -6,6 +6,7 @@
 
 #include "backends/cuda/weights.h"
 #include "backends/stack_writer.h"
+#include "base/memory.h"
 
 namespace myna::cuda {
 
@@ -36,7 +37,8 @@ class CudaStackWriter final : public StackWriter {
   cudaStream_t stream_;
   std::function<void()> forget_steps_;
   std::mutex mutex_;
-  std::vector<PinnedMemory> memory_;
+  std::vector<PageBuffer> memory_;
+  std::vector<Handle<std::byte*, cudaHostUnregister>> pins_;
 };
 
 }  // namespace myna::cuda

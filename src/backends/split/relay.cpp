@@ -1,7 +1,9 @@
 #include "backends/split/relay.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "backends/split/copy_floats.h"
 #include "base/error.h"
 
 namespace myna {
@@ -20,8 +22,8 @@ void Relay::start(const Route& route, const Batch& batch) {
       pages = page_tables_[table++];
     }
   }
+  for (int crossing = 0; crossing < std::ssize(crossings_); ++crossing) recycle(crossing);
   crossings_.resize(route.crossings.size());
-  for (std::vector<float>& crossing : crossings_) crossing.clear();
   candidates_.clear();
   skip_idle_segments();
 }
@@ -45,15 +47,34 @@ void Relay::give_inputs(const Segment& segment) {
   if (segment.takes_embeddings && !embeddings_.empty())
     fail(ErrorKind::Unsupported, "ready-made embeddings cannot enter a model after a cut in it");
   const int64_t rows = given_rows(batch_);
-  given_.resize(segment.given_columns * rows);
-  for (const auto& [crossing, column] : segment.given) {
-    std::vector<float>& values = crossings_[crossing];
-    std::copy(values.begin(), values.end(), given_.begin() + column * rows);
-    const bool is_result = std::count(route_->results.begin(), route_->results.end(), crossing) > 0;
-    if (route_->crossings[crossing].last_reader == next_ && !is_result)
-      values = std::vector<float>();
+  const size_t count = segment.given_columns * rows;
+  if (const auto& only = crossings_[segment.given[0].crossing]; only.size() == count) {
+    batch_.embeddings = only;
+    return;
   }
-  batch_.embeddings = given_;
+  const bool fits = count <= gathering_memory_.size();
+  if (!fits && given_.size() < count) given_.resize(count);
+  float* gathered = fits ? gathering_memory_.data() : given_.data();
+  for (const auto& [crossing, column] : segment.given)
+    copy_floats(crossings_[crossing], gathered + column * rows);
+  batch_.embeddings = {gathered, count};
+}
+
+void Relay::keep(int crossing, std::span<const float> values) {
+  std::vector<float>& kept = crossings_[crossing];
+  if (!spare_.empty() && !values.empty()) {
+    // One of the same size needs no filling.
+    const auto same = std::find_if(spare_.begin(), spare_.end() - 1,
+                                   [&](const auto& one) { return one.size() == values.size(); });
+    kept = std::move(*same);
+    spare_.erase(same);
+  }
+  kept.resize(values.size());
+  copy_floats(values, kept.data());
+}
+
+void Relay::recycle(int crossing) {
+  if (!crossings_[crossing].empty()) spare_.push_back(std::exchange(crossings_[crossing], {}));
 }
 
 bool Relay::gives_candidates(const Segment& segment) const {
@@ -74,8 +95,10 @@ void Relay::run_next(const std::function<StepResults(int entry, const Batch&)>& 
   const StepResults results = run(segment.entry, batch_);
   if (batch_.candidates > 0)
     candidates_.assign(results.candidates.begin(), results.candidates.end());
-  for (size_t i = 0; i < segment.results.size(); ++i) {
-    crossings_[segment.results[i]].assign(results.values[i].begin(), results.values[i].end());
+  for (size_t i = 0; i < segment.results.size(); ++i) keep(segment.results[i], results.values[i]);
+  for (const auto& [crossing, column] : segment.given) {
+    const bool is_result = std::count(route_->results.begin(), route_->results.end(), crossing) > 0;
+    if (route_->crossings[crossing].last_reader == next_ && !is_result) recycle(crossing);
   }
   ++next_;
   skip_idle_segments();
