@@ -35,3 +35,33 @@ def hub_model(myna):
         return Path(result.stdout.strip())
 
     return pull
+
+
+@pytest.fixture(scope="session")
+def lavapipe(myna, tmp_path_factory):
+    """Gives the variables that choose Mesa's software driver under the validation layers.
+
+    Only the newer ones of `scripts/install-shader-tools test` have cooperative matrices.
+    """
+    if not (myna.parent / "libmyna-vulkan.so").exists():
+        pytest.skip("the Vulkan back end was not built")
+    cache = tmp_path_factory.mktemp("pipelines")
+
+    def variables(newer=False):
+        prefix = ROOT / ".shader-tools" if newer else Path("/usr")
+        drivers = list(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))
+        layers = prefix / "share/vulkan/explicit_layer.d"
+        if not drivers or not (layers / "VkLayer_khronos_validation.json").exists():
+            pytest.skip(f"needs Mesa's lavapipe and the Vulkan validation layers in {prefix}")
+        chosen = {
+            "VK_DRIVER_FILES": ":".join(map(str, drivers)),
+            "VK_LAYER_PATH": str(layers),
+            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+            "XDG_CACHE_HOME": str(cache),
+            "LP_NUM_THREADS": "1",
+        }
+        if newer:
+            chosen["LD_PRELOAD"] = str(prefix / "lib/libVkLayer_khronos_validation.so")
+        return chosen
+
+    return variables

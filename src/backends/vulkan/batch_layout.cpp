@@ -11,7 +11,7 @@ namespace {
 
 /// `Sequence` of shaders/batch.glsl.
 struct SequenceRecord {
-  int32_t first_token, count, position, slot, source_length, page_tables;
+  int32_t first_token, count, position, slot, source_length, page_tables, table_length, batch_tokens;
 };
 
 int32_t word_at(size_t byte) { return static_cast<int32_t>(byte / sizeof(int32_t)); }
@@ -30,11 +30,10 @@ BatchCounts counts_of(const Batch& batch) {
 
 BatchLayout::BatchLayout(const BatchCounts& counts, const PlanOptions& options)
     : table_length(divide_up(options.max_positions, page_tokens)),
-      size(round_up(sizeof(int32_t) * (1 + counts.tokens), 16)) {
+      size(counts.tokens * sizeof(SequenceRecord)) {
   const auto take = [&](size_t bytes) { return std::exchange(size, size + round_up(bytes, 16)); };
   const size_t table_count = counts.sequences * options.pages.size();
   sequences = take(counts.sequences * sizeof(SequenceRecord));
-  table_starts = take(table_count * sizeof(int32_t));
   tables = take(table_count * table_length * sizeof(int32_t));
   token_ids = take(counts.tokens * sizeof(int64_t));
   positions = take(counts.tokens * sizeof(int64_t));
@@ -47,21 +46,22 @@ void BatchLayout::write(const Batch& batch, std::byte* to) const {
   const auto put = [&](size_t start, size_t index, const auto& value) {
     std::memcpy(to + start + index * sizeof value, &value, sizeof value);
   };
-  put(0, 0, word_at(sequences));
   int32_t token = 0;
   size_t table = 0;
   for (int32_t index = 0; index < std::ssize(batch.sequences); ++index) {
     const SequenceStep& step = batch.sequences[index];
-    put(sequences, index,
-        SequenceRecord{token, step.count, step.position, step.slot, step.source_length,
-                       word_at(table_starts + table * sizeof(int32_t))});
+    const auto table_start = [&] { return tables + table * table_length * sizeof(int32_t); };
+    const SequenceRecord record{token, step.count, step.position, step.slot, step.source_length,
+                                word_at(table_start()), static_cast<int32_t>(table_length),
+                                static_cast<int32_t>(batch.tokens.size())};
+    put(sequences, index, record);
     for (const std::span<const int32_t> pages : step.pages) {
-      const size_t start = tables + table * table_length * sizeof(int32_t);
-      put(table_starts, table++, word_at(start));
+      const size_t start = table_start();
+      ++table;
       for (size_t i = 0; i < std::min(pages.size(), table_length); ++i) put(start, i, pages[i]);
     }
     for (int i = 0; i < step.count; ++i, ++token) {
-      put(sizeof(int32_t), token, index);
+      put(0, token, record);
       put(token_ids, token, int64_t{batch.tokens[token]});
       put(positions, token, int64_t{step.position} + i);
     }

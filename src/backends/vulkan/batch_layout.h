@@ -14,6 +14,7 @@ struct BatchCounts {
   size_t spans = 0;
   size_t sequences = 0;
   size_t embedding_values = 0;
+  size_t candidates = 0;  ///< For each row of the first result, in place of the row; or 0.
 
   /// How many rows a value has; a constant has one.
   size_t rows(Rows kind) const;
@@ -29,9 +30,8 @@ struct BatchLayout {
   void write(const Batch& batch, std::byte* to) const;
 
   size_t table_length;
-  // In bytes. Before these come the start of the sequences and each token's sequence, as words.
+  // In bytes. Before these comes, for each token, a copy of its sequence's record.
   size_t sequences;
-  size_t table_starts;
   size_t tables;
   size_t token_ids;  ///< This and the next two are 64-bit integers.
   size_t positions;

@@ -1,15 +1,15 @@
 // One opened Vulkan device with its queue, and the ownership of what is made on it.
 #pragma once
 
-#include <vulkan/vulkan.h>
-
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
 #include <string_view>
 #include <type_traits>
+
+#include "backends/vulkan/hardware.h"
+#include "backends/vulkan/tune.h"
 
 namespace myna::vulkan {
 
@@ -21,22 +21,6 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(
 
 constexpr uint64_t divide_up(uint64_t count, uint64_t size) { return (count + size - 1) / size; }
 constexpr uint64_t round_up(uint64_t count, uint64_t size) { return divide_up(count, size) * size; }
-
-struct Hardware {
-  VkPhysicalDevice handle = nullptr;
-  VkPhysicalDeviceProperties properties{};
-  VkPhysicalDeviceMemoryProperties memory{};
-  std::string driver;
-  uint64_t largest_allocation = 0;
-  uint32_t queue_family = 0;
-  uint32_t timestamp_bits = 0;
-  bool reports_budget = false;
-  /// NVIDIA's, in the shape that shaders/cooperative_product.comp uses.
-  bool has_cooperative_matrices = false;
-  uint32_t most_threads = 0;  ///< In a group.
-  /// What the shaders need and the device lacks; empty if it can run them.
-  std::string lacks;
-};
 
 class Context {
  public:

@@ -12,7 +12,7 @@ namespace {
 
 class VulkanDevice final : public Device {
  public:
-  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) {}
+  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) { tune_now(); }
 
   VkPhysicalDeviceType type() const { return gpu_->context.hardware().properties.deviceType; }
 
@@ -20,10 +20,10 @@ class VulkanDevice final : public Device {
 
   std::string description() const override {
     const Hardware& hardware = gpu_->context.hardware();
-    return fmt::format("{}, {}{}", hardware.properties.deviceName, hardware.driver,
-                       type() == VK_PHYSICAL_DEVICE_TYPE_CPU ? ", in software"
-                       : hardware.has_cooperative_matrices   ? ", cooperative matrices"
-                                                             : "");
+    return fmt::format("{}, {}{}{}{}", hardware.properties.deviceName, hardware.driver,
+                       hardware.matrices ? ", cooperative matrices" : "",
+                       hardware.has_dot_products ? ", integer dot products" : "",
+                       hardware.is_software() ? ", in software" : "");
   }
 
   size_t free_memory() const override { return gpu_->context.free_memory(); }
@@ -32,11 +32,10 @@ class VulkanDevice final : public Device {
     constexpr int passes = 4;
     constexpr size_t group_bytes = size_t{256} * 8 * 16;
     const size_t wanted = size_t{type() == VK_PHYSICAL_DEVICE_TYPE_CPU ? 64U : 1024U} << 20;
-    const size_t bytes = round_up(std::min(free_memory() / 4 + 1, wanted), group_bytes);
+    const size_t bytes = round_up(std::min({free_memory() / 4 + 1, wanted, gpu_->context.hardware().largest_allocation}), group_bytes);
     const Buffer buffer(gpu_->context, bytes, Buffer::Side::Device);
     const Step pass{{"read_memory", {}},
-                    {.buffers = {buffer.start().address},
-                     .group_count = static_cast<uint32_t>(bytes / group_bytes)}};
+                    {.buffers = {buffer.start().address}}, bytes / group_bytes};
     Commands commands(gpu_->context);
     for (int i = 0; i < passes; ++i) {
       gpu_->pipelines.dispatch(commands.current(), pass);

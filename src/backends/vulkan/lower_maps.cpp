@@ -30,20 +30,16 @@ std::vector<Word> reversed_axes(const Shape& numbers, int64_t padding) {
   return words;
 }
 
-bool is_contiguous(const Shape& shape, const Shape& strides) {
-  const Shape plain = contiguous_strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1 && strides[axis] != plain[axis]) return false;
-  }
-  return true;
-}
-
 }  // namespace
+
+void set_expression(Kernel& kernel, const Expression& expression) {
+  kernel.set(99, {expression.size()}).set(100, encoded_expression(expression));
+}
 
 void Lowering::add_map(const Expression& expression, const Shape& shape, size_t row_count,
                        const std::vector<Strided>& operands) {
-  Kernel kernel("map", {expression.size()});
-  kernel.set(10, reversed_axes(shape, 1)).set(100, encoded_expression(expression));
+  Kernel kernel("map", {});
+  set_expression(kernel.set(10, reversed_axes(shape, 1)), expression);
   std::vector<Region> regions;
   for (const Strided& operand : operands) {
     const uint32_t id = 20 + (map_axes + 1) * regions.size();
@@ -60,16 +56,15 @@ void Lowering::add_copy(const Node& part, size_t row_count, const Strided& to,
 }
 
 void Lowering::lower(const op::Map& operation, const Node& node) {
-  const int count = static_cast<int>(node.inputs.size());
-  for (int i = 0; i < count; ++i) {
-    if (added_at_[node.inputs[i]] != current_) continue;
-    const Node& product = source(node, i);
+  if (const int number = fusion_.added_product(node); number >= 0) {
+    const Node& product = *fusion_.exclusive(node.inputs[number]);
     const auto* experts = product.as<op::Experts>();
-    return experts ? lower(*experts, product, input(node, 1 - i))
-                   : lower(op::Linear{}, product, input(node, 1 - i));
+    return experts ? lower(*experts, product, input(node, 1 - number))
+                   : lower(op::Linear{}, product, input(node, 1 - number));
   }
+  if (add_activated_products(node)) return;
   std::vector<Strided> operands = {{result(), contiguous_strides(node.shape), node.width()}};
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
     operands.push_back({input(node, i), broadcast_strides(source(node, i).shape, node.shape),
                         row_stride(node, i)});
   }

@@ -1,113 +1,153 @@
-// The operations on packed matrices.
+// The operations on packed matrices, and the steps that all products are made of.
 #include <algorithm>
 #include <bit>
 
 #include "backends/vulkan/lowering.h"
+#include "base/error.h"
 
 namespace myna::vulkan {
 namespace {
 
-constexpr size_t panel_rows = 128;  ///< Of shaders/panels.glsl.
+bool is_given(const Region& region) { return region.place.buffer != nullptr; }
 
-/// With few lines for each matrix, reading it again is cheaper than a block that is mostly empty.
-bool is_streamed(size_t lines, size_t experts) {
-  return lines <= (experts == 0 ? 24 : 4 * experts);
+double multiplications(const ProductShape& shape) {
+  return static_cast<double>(shape.lines * shape.parts * shape.matrix.rows * shape.matrix.layout.columns);
+}
+
+std::string product_detail(const ProductShape& shape) {
+  const Matrix& matrix = shape.matrix;
+  return fmt::format("{} {}x{}", matrix.layout.format->name, matrix.rows, matrix.layout.columns);
 }
 
 }  // namespace
 
-/// As shaders/product.glsl takes it.
-struct Lowering::Multiplication {
-  const Matrix& matrix;
-  size_t lines;
-  Region input, result, bias, addend;
-  size_t experts = 0;
-  size_t lines_for_input = 1;
-  /// The choices if the product is streamed, else the lists made from them.
-  Region routes;
-};
-
-Region Lowering::halved(Region lines, size_t count, size_t columns) {
-  const Region halves = scratch(count * (round_up(columns, 64) / 2 + 4));
-  add_groups({"halve_lines", {columns}}, count, {lines, written(halves)});
-  return halves;
+void Lowering::Source::specialise(Kernel& kernel) const {
+  if (norm != nullptr) kernel.set(20, {true, norm->epsilon, is_given(second)});
+  if (activation != nullptr) set_expression(kernel.set(23, {true}), *activation);
 }
 
-void Lowering::add_multiplication(const Multiplication& job) {
-  const Matrix& weights = job.matrix;
+Lowering::Source Lowering::source_of(const Node& node, size_t columns, bool may_norm) {
+  const Node* norm = fusion_.plain_norm(node.inputs[0], static_cast<int64_t>(columns));
+  if (norm == nullptr || !may_norm) return {input_rows(node, 0)};
+  return {input(*norm, op::Norm::X), input(*norm, op::Norm::Scale), norm->as<op::Norm>()};
+}
+
+Lowering::Lines Lowering::prepared(const Source& source, size_t count, size_t columns, LineForm form,
+                                   ValueId until) {
+  if (form == LineForm::Floats) {
+    if (source.activation == nullptr) return {source.values};
+    const Region activated = allocate(count * columns * sizeof(float), until);
+    const auto size = static_cast<int64_t>(columns);
+    add_map(*source.activation, {size}, count,
+            {{written(activated), {1}, size}, {source.values, {1}, size}, {source.second, {1}, size}});
+    return {activated};
+  }
   const Hardware& hardware = resources_.context.hardware();
-  std::vector<Word> shapes = {job.experts, job.lines_for_input, job.bias.place.buffer != nullptr,
-                              job.addend.place.buffer != nullptr};
-  std::vector<Region> regions = {{weights.place}, job.input,  written(job.result),
-                                 job.bias,        job.addend, job.routes};
-  const auto work = static_cast<double>(job.lines * weights.rows * weights.layout.columns);
-  if (is_streamed(job.lines, job.experts)) {
-    const size_t together = job.experts > 0 ? 1 : std::min<size_t>(std::bit_ceil(job.lines), 4);
-    shapes.emplace_back(together);
-    const size_t groups = divide_up(job.lines, together) * divide_up(weights.rows, tile_rows);
-    // A small matrix gives a large card too few groups, so each gets more threads.
-    const bool is_small =
-        groups <= 256 && weights.layout.units >= 64 && hardware.most_threads >= 512;
-    return add_groups(weights.specialise({"streamed_product", shapes, is_small ? 512 : 256}),
-                      groups, regions, {job.lines}, work);
+  const bool halves = form == LineForm::Halves;
+  const size_t bytes =
+      halves ? 2 * round_up(columns, 64) : divide_up(columns, unit_columns) * byte_unit_bytes;
+  const Lines lines{allocate(count * bytes, until), allocate(count * sizeof(float), until)};
+  const size_t threads = std::clamp<size_t>(std::bit_ceil(columns / 16), 64, std::bit_floor(std::min(hardware.most_threads, 1024U)));
+  Kernel kernel(halves ? "halve_lines" : "quantize_lines", {}, threads);
+  source.specialise(kernel.set(33, {columns}));
+  if (!halves) kernel.fix_lanes(hardware.lanes);
+  add_groups(std::move(kernel), count,
+             {written(lines.values), source.values, written(lines.factors), {}, {}, {}, source.second});
+  return lines;
+}
+
+Lowering::Lines Lowering::prepared_input(const Node& node, size_t count, size_t columns, LineForm form) {
+  const ValueId value = node.inputs[0];
+  const std::pair key(value, form);
+  if (form == LineForm::Floats) return {input_rows(node, 0)};
+  const bool is_reusable = source(node, 0).rows != Rows::None;
+  if (is_reusable && prepared_inputs_.contains(key)) return prepared_inputs_[key];
+  const Node& given = source(node, 0);
+  const Source lines =
+      given.as<op::Map>() && fusion_.is_deferred(value)
+          ? Source{input(given, 0), input(given, static_cast<int>(given.inputs.size()) - 1), nullptr,
+                   &given.as<op::Map>()->expression}
+          : source_of(node, columns, true);
+  return prepared_inputs_[key] = prepared(lines, count, columns, form, fusion_.last_use(value));
+}
+
+void Lowering::add_streamed(const Multiplication& job, const Source& source) {
+  const Hardware& hardware = resources_.context.hardware();
+  const ProductShape& shape = job.shape;
+  const Streaming how = choose_streaming(hardware, shape);
+  Kernel kernel(how.uses_integers ? "streamed_integer_product" : "streamed_product",
+                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend), how.lines,
+                 how.tiles, shape.parts, shape.mixes, how.ahead, job.ranks},
+                how.threads);
+  if (how.uses_integers) kernel.fix_lanes(hardware.lanes);
+  // Here the activation follows the product.
+  Source{source.values, source.second, source.norm, job.activation}.specialise(kernel);
+  const Matrix& second = job.second_matrix ? *job.second_matrix : shape.matrix;
+  add_groups(shape.matrix.specialise(kernel), how.groups,
+             {{shape.matrix.tiles.start()}, source.values, written(job.result), job.bias, job.addend,
+              job.routes, source.second, {second.tiles.start()}, job.second_bias, job.shares},
+             {shape.lines}, multiplications(shape), product_detail(shape));
+}
+
+void Lowering::add_panels(const Multiplication& job, const Lines& lines) {
+  const Hardware& hardware = resources_.context.hardware();
+  const ProductShape& shape = job.shape;
+  const LineForm form = choose_line_form(hardware, shape.matrix);
+  const Panels how = choose_panels(hardware, shape);
+  Kernel kernel(form == LineForm::Halves  ? "cooperative_product"
+                : form == LineForm::Bytes ? "integer_product"
+                                          : "tiled_product",
+                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend), how.rows,
+                 how.lines, how.subgroup_rows, how.round_units},
+                how.threads);
+  if (form == LineForm::Bytes) kernel.fix_lanes(hardware.lanes);
+  if (form == LineForm::Halves) set_matrices(kernel, hardware);
+  // A group takes every so many blocks. Some experts get several times their share of the lines.
+  const size_t matrices = std::max<size_t>(shape.experts, 1);
+  const size_t blocks = divide_up(std::min(shape.lines, divide_up(tune("SKEW", 3) * shape.lines, matrices)), how.lines);
+  add_groups(shape.matrix.specialise(kernel), blocks * divide_up(shape.matrix.rows, how.rows) * matrices,
+             {{shape.matrix.tiles.start()}, lines.values, written(job.result), job.bias, job.addend,
+              job.routes, lines.factors},
+             {shape.lines, blocks, shape.matrix.half_factor()},
+             multiplications(shape) / (form == LineForm::Halves ? cooperative_speedup : 1), product_detail(shape));
+}
+
+void Lowering::add_product(const Node& node, const Multiplication& job) {
+  const Hardware& hardware = resources_.context.hardware();
+  const ProductShape& shape = job.shape;
+  const size_t columns = shape.matrix.layout.columns;
+  if (shape.lines == 0) return;
+  if (is_streamed(shape.lines, shape.experts)) {
+    return add_streamed(job, source_of(node, columns, choose_streaming(hardware, shape).can_norm));
   }
-  const size_t matrices = std::max<size_t>(job.experts, 1);
-  const size_t panels = divide_up(weights.rows, panel_rows) * matrices;
-  // F32 and BF16 weights may lie beyond the range of F16.
-  const bool is_cooperative = hardware.has_cooperative_matrices && !weights.layout.is_bf16 &&
-                              weights.layout.code_bits <= 16;
-  size_t block_lines = 64;
-  if (is_cooperative) {
-    if (job.lines > 64 * matrices && panels * divide_up(job.lines, matrices * 128) >= 128) {
-      block_lines = 128;
-    }
-    shapes.emplace_back(block_lines);
-    regions[1] = halved(job.input, job.lines / job.lines_for_input, weights.layout.columns);
-  }
-  const size_t blocks = divide_up(job.lines, matrices * block_lines);
-  add_groups(weights.specialise({is_cooperative ? "cooperative_product" : "tiled_product", shapes}),
-             blocks * panels, regions, {job.lines, blocks}, is_cooperative ? work / 16 : work);
+  add_panels(job, prepared_input(node, shape.lines / job.lines_for_input, columns,
+                                 choose_line_form(hardware, shape.matrix)));
 }
 
 void Lowering::lower(const op::Linear&, const Node& node, Region addend) {
   using enum op::Linear::Inputs;
-  add_multiplication({matrix(node, Matrix), elements(node) / node.shape.back(), input(node, X),
-                      result(), input(node, Bias), addend});
+  add_product(node, {{matrix(node, Matrix), elements(node) / node.shape.back()}, result(), input(node, Bias), addend});
 }
 
-void Lowering::lower(const op::Experts& operation, const Node& node, Region addend) {
-  using enum op::Experts::Inputs;
-  const size_t experts = source(node, Up).shape[0], chosen = source(node, Choices).width();
-  const size_t lines = rows(node) * chosen;
-  const int64_t hidden = source(node, Up).shape[1];
-  const Region x = input_rows(node, X), choices = input_rows(node, Choices);
-  Region routes = choices;
-  if (!is_streamed(lines, experts)) {
-    routes = scratch(experts * (lines + 1));
-    add_groups({"list_routes", {}}, experts, {choices, written(routes)}, {lines});
+bool Lowering::add_activated_products(const Node& map) {
+  using enum op::Linear::Inputs;
+  if (!fusion_.is_activation(map)) return false;
+  const Node* first = fusion_.exclusive(map.inputs.front());
+  const Node* second = fusion_.exclusive(map.inputs.back());
+  if (!first || !second || !first->as<op::Linear>() || !second->as<op::Linear>()) return false;
+  const size_t lines = elements(*first) / first->shape.back();
+  if (!is_streamed(lines, 0) || first->inputs[X] != second->inputs[X] ||
+      (first->inputs[Bias] == no_value) != (second->inputs[Bias] == no_value) ||
+      !matrix(*first, Matrix).is_like(matrix(*second, Matrix))) {
+    return false;
   }
-  const auto multiplied = [&](Region from, size_t lines_for_input, int stack, int bias) {
-    const Region to = scratch(lines * matrix(node, stack).rows);
-    add_multiplication({matrix(node, stack),
-                        lines,
-                        from,
-                        to,
-                        input(node, bias),
-                        {},
-                        experts,
-                        lines_for_input,
-                        routes});
-    return to;
-  };
-  const Region up = multiplied(x, chosen, Up, UpBias);
-  const Region gate = node.inputs[Gate] == no_value ? up : multiplied(x, chosen, Gate, GateBias);
-  const Region activated = scratch(lines * hidden);
-  add_map(operation.activation, {hidden}, lines,
-          {{written(activated), {1}, hidden}, {gate, {1}, hidden}, {up, {1}, hidden}});
-  add_items({"mix_experts", {node.width(), chosen, experts, addend.place.buffer != nullptr}},
-            elements(node),
-            {multiplied(activated, 1, Down, DownBias), choices, input_rows(node, Shares), result(),
-             addend});
+  add_product(*first, {.shape = {matrix(*first, Matrix), lines, 0, map.inputs.size()},
+                       .result = result(),
+                       .bias = input(*first, Bias),
+                       .activation = &map.as<op::Map>()->expression,
+                       .second_matrix = &matrix(*second, Matrix),
+                       .second_bias = input(*second, Bias)});
+  return true;
 }
 
 void Lowering::lower(const op::Lookup& operation, const Node& node) {
@@ -117,7 +157,7 @@ void Lowering::lower(const op::Lookup& operation, const Node& node) {
   }
   const Matrix& table = matrix(node, 0);
   add_items(table.specialise({"lookup", {}, 64}), elements(node) / width * table.layout.units,
-            {{table.place}, input(node, 1), result(), batch(layout_.embeddings)},
+            {{table.tiles.start()}, input(node, 1), result(), batch(layout_.embeddings)},
             {operation.takes_embeddings ? counts_.embedding_values / width : 0});
 }
 

@@ -1,6 +1,7 @@
 // The operations that use neither matrices nor state.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backends/vulkan/lowering.h"
 
@@ -9,6 +10,11 @@ namespace {
 
 /// KIND of shaders/lines.comp.
 enum class LineKind { Sum, Max, Softmax, Norm, CenteredNorm };
+
+/// SOFTMAX_OF of shaders/top_k.comp.
+enum class SoftmaxOf { Nothing, Chosen, All };
+
+constexpr int64_t head_threads = 128;
 
 /// For a group that shares `count` items.
 size_t threads_for(size_t count) { return std::clamp<size_t>(std::bit_ceil(count), 32, 256); }
@@ -39,6 +45,7 @@ void Lowering::lower(const op::Reduce& operation, const Node& node) {
 }
 
 void Lowering::lower(const op::Softmax&, const Node& node) {
+  if (add_shares(node)) return;
   add_lines(node, {LineKind::Softmax, node.shape.back()});
 }
 
@@ -53,14 +60,29 @@ void Lowering::lower(const op::Norm& operation, const Node& node) {
             {input(node, op::Norm::Scale), input(node, op::Norm::Shift)});
 }
 
-void Lowering::lower(const op::Rope& operation, const Node& node) {
-  using enum op::Rope::Inputs;
-  add_items({"rope",
-             {node.width(), node.shape.back(), source(node, Cos).width(), operation.offset,
-              operation.pairs == op::Rope::Pairs::Adjacent}},
-            elements(node),
-            {input_rows(node, X), input_rows(node, Cos), input_rows(node, Sin), result()});
+bool Lowering::turns_heads(const Node& rope) const {
+  return rope.as<op::Rope>() && rope.shape.back() % 4 == 0 && rope.shape.back() <= 4 * head_threads;
 }
+
+void Lowering::add_rope(const Node& node, std::optional<int> cache) {
+  using enum op::Rope::Inputs;
+  const op::Rope& rope = *node.as<op::Rope>();
+  const int64_t size = node.shape.back();
+  const std::vector<Word> shapes = {node.width(), size, source(node, Cos).width(), rope.offset,
+                                    rope.pairs == op::Rope::Pairs::Adjacent, cache.has_value()};
+  const Source heads = source_of(node, size, turns_heads(node));
+  const std::vector<Region> regions = {
+      batch(), input_rows(node, Cos), input_rows(node, Sin),
+      cache ? written(region_of(resources_.state.cache(*cache))) : result(), heads.values, heads.second};
+  if (!turns_heads(node)) return add_items({"rope", shapes}, elements(node), regions);
+  Kernel kernel("turn_heads", shapes, head_threads);
+  heads.specialise(kernel);
+  if (cache) kernel.set(32, cache_constants(*cache));
+  const size_t lines = elements(node) / size;
+  add_groups(std::move(kernel), divide_up(lines, 4 * head_threads / size), regions, {lines});
+}
+
+void Lowering::lower(const op::Rope&, const Node& node) { add_rope(node, std::nullopt); }
 
 void Lowering::add_gather(const Node& node, Region indices, size_t entries, size_t entry_values,
                           size_t picks) {
@@ -72,6 +94,7 @@ void Lowering::add_gather(const Node& node, Region indices, size_t entries, size
 }
 
 void Lowering::lower(const op::Gather&, const Node& node) {
+  if (add_shares(node)) return;
   add_gather(node, input_rows(node, 1), source(node, 0).shape.back(), 1, node.shape.back());
 }
 
@@ -90,6 +113,39 @@ void Lowering::lower(const op::TopK&, const Node& node) {
   const int64_t size = source(node, 0).shape.back(), wanted = node.shape.back();
   add_groups({"top_k", {size, wanted}, threads_for(size)}, elements(node) / wanted,
              {input(node, 0), result()});
+}
+
+bool Lowering::add_shares(const Node& node) {
+  const Node* inner = fusion_.exclusive(node.inputs[0]);
+  if (inner == nullptr) return false;
+  const bool of_chosen = node.as<op::Softmax>() != nullptr;
+  const Node &gather = of_chosen ? *inner : node, &softmax = of_chosen ? node : *inner;
+  if (!gather.as<op::Gather>() || !softmax.as<op::Softmax>()) return false;
+  const ValueId choices = gather.inputs[1];
+  const Node& top = nodes_[choices];
+  if (!top.as<op::TopK>() || values_[choices] || top.inputs[0] != inner->inputs[0] ||
+      top.shape != node.shape || inner->shape.size() != node.shape.size()) {
+    return false;
+  }
+  const size_t size = source(top, 0).shape.back(), wanted = top.shape.back();
+  if (size > threads_for(size)) return false;
+  add_groups({"top_k", {size, wanted, of_chosen ? SoftmaxOf::Chosen : SoftmaxOf::All}, threads_for(size)},
+             elements(top) / wanted, {input(top, 0), result_for(choices), result()});
+  return true;
+}
+
+Place Lowering::add_candidates(const Node& logits) {
+  constexpr size_t chunk = 4 * most_candidates;
+  const Region values = values_[id_of(logits)].value_or(Region{});
+  Region kept;
+  for (size_t length = logits.width(), chunks = 0; chunks != 1; length = chunks * counts_.candidates) {
+    const bool is_first = chunks == 0;
+    chunks = divide_up(length, chunk);
+    const Region keys = std::exchange(kept, scratch(2 * rows(logits) * chunks * counts_.candidates));
+    add_groups({"candidates", {logits.width(), is_first}, most_candidates}, rows(logits) * chunks,
+               {values, keys, written(kept)}, {length, counts_.candidates});
+  }
+  return kept.place;
 }
 
 void Lowering::lower(const op::Product&, const Node& node) {

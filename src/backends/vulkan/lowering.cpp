@@ -2,10 +2,10 @@
 #include "backends/vulkan/lowering.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/checks.h"
-#include "graph/rewrite.h"
 
 namespace myna::vulkan {
 namespace {
@@ -13,90 +13,60 @@ namespace {
 /// Up to here no memory is reused, since reuse orders steps that could have run together.
 constexpr size_t tokens_without_reuse = 4;
 
-bool is_plain_sum(const Node& node) {
-  const auto* map = node.as<op::Map>();
-  if (map == nullptr || node.inputs.size() != 2 || map->expression.size() != 3) return false;
-  const Expression& terms = map->expression;
-  return terms[0].function == Function::Argument && terms[1].function == Function::Argument &&
-         terms[0].operands[0] != terms[1].operands[0] && terms[2].function == Function::Add &&
-         terms[2].operands[0] != terms[2].operands[1];
-}
-
 size_t value_bytes(const Node& node, size_t rows) {
   return rows * node.width() * (node.element == Element::Float ? sizeof(float) : sizeof(int64_t));
 }
 
 }  // namespace
 
+void set_matrices(Kernel& kernel, const Hardware& hardware) {
+  const MatrixShape shape = hardware.matrices.value_or(MatrixShape{});
+  kernel.set(28, {shape.m, shape.n, shape.k}).fix_lanes(hardware.lanes);
+}
+
 Lowered lower(const Resources& resources, const Graph& graph, const BatchCounts& counts,
-              Place workspace) {
+              std::span<const Place> workspace) {
   return Lowering(resources, graph, counts, workspace).run();
 }
 
 Lowering::Lowering(const Resources& resources, const Graph& graph, const BatchCounts& counts,
-                   Place workspace)
+                   std::span<const Place> workspace)
     : resources_(resources),
       graph_(graph),
       nodes_(graph.nodes),
       counts_(counts),
       layout_(counts, resources.options),
       workspace_(workspace),
-      lowered_{.workspace_bytes = round_up(layout_.size, 256)},
-      values_(nodes_.size()),
-      last_uses_(nodes_.size()),
-      added_at_(nodes_.size(), no_value) {}
+      fusion_(graph),
+      lowered_{.workspace_bytes = {round_up(layout_.size, 256)}},
+      values_(nodes_.size()) {}
 
 Lowered Lowering::run() && {
-  find_last_uses();
   for (; current_ < std::ssize(nodes_); ++current_) {
-    if (added_at_[current_] != no_value) continue;
-    const Node& node = nodes_[current_];
-    std::visit([&](const auto& operation) { lower(operation, node); }, node.operation);
+    if (!fusion_.is_deferred(current_)) emit(current_);
   }
-  for (const ValueId value : graph_.results) lowered_.results.push_back(values_[value].place);
+  for (const ValueId value : graph_.results) lowered_.results.push_back(values_[value].value_or(Region{}).place);
+  if (counts_.candidates > 0) lowered_.results[0] = add_candidates(nodes_[graph_.results[0]]);
   std::stable_sort(lowered_.steps.begin(), lowered_.steps.end(),
                    [](const Step& a, const Step& b) { return a.wave < b.wave; });
   return std::move(lowered_);
 }
 
-ValueId Lowering::product_added_by(const Node& node, const std::vector<int>& uses) const {
-  if (!is_plain_sum(node)) return no_value;
-  ValueId product = no_value;
-  for (const ValueId value : node.inputs) {
-    const Node& term = nodes_[value];
-    if (term.rows != node.rows || term.width() != node.width()) return no_value;
-    if (uses[value] == 1 && (term.as<op::Linear>() || term.as<op::Experts>())) {
-      product = std::max(product, value);
-    }
-  }
-  return product;
-}
-
-void Lowering::find_last_uses() {
-  const std::vector<int> uses = count_uses(graph_);
-  for (ValueId user = 0; user < std::ssize(nodes_); ++user) {
-    const auto use_inputs_of = [&](ValueId value) {
-      for (const ValueId used : nodes_[value].inputs) {
-        if (used != no_value) last_uses_[used] = user;
-      }
-    };
-    last_uses_[user] = user;
-    use_inputs_of(user);
-    if (const ValueId product = product_added_by(nodes_[user], uses); product != no_value) {
-      added_at_[product] = user;
-      use_inputs_of(product);
-    }
-  }
-  for (const ValueId value : graph_.results) last_uses_[value] = static_cast<int>(nodes_.size());
+void Lowering::emit(ValueId value) {
+  const ValueId outer = std::exchange(emitted_, value);
+  const Node& node = nodes_[value];
+  std::visit([&](const auto& operation) { lower(operation, node); }, node.operation);
+  emitted_ = outer;
 }
 
 Region Lowering::allocate(size_t bytes, ValueId until) {
   bytes = round_up(std::max<size_t>(bytes, 1), 256);
+  const size_t largest = resources_.context.hardware().largest_allocation;
   // Shaders count elements in signed words.
-  if (bytes >= size_t{1} << 32) {
+  if (bytes >= size_t{1} << 32 || bytes > largest) {
     fail(ErrorKind::Unsupported,
-         "a batch of {} tokens needs a value of {} MiB: lower --ubatch-size", counts_.tokens,
-         bytes >> 20);
+         "a batch of {} tokens needs a value of {} MiB, more than the Vulkan device holds in one "
+         "piece: lower --ubatch-size", counts_.tokens, divide_up(bytes, 1 << 20));
   }
   for (size_t i = 0; counts_.tokens > tokens_without_reuse && i < blocks_.size(); ++i) {
     Block& block = blocks_[i];
@@ -104,30 +74,36 @@ Region Lowering::allocate(size_t bytes, ValueId until) {
     block.busy_until = until;
     return block.region;
   }
-  const Place place = workspace_ + lowered_.workspace_bytes;
-  lowered_.workspace_bytes += bytes;
-  return blocks_.emplace_back(Block{{place, place.address}, bytes, until}).region;
+  std::vector<size_t>& taken = lowered_.workspace_bytes;
+  if (taken.back() + bytes > largest) taken.push_back(0);
+  const Place start = taken.size() <= workspace_.size() ? workspace_[taken.size() - 1] : Place{};
+  const Place place = start + std::exchange(taken.back(), taken.back() + bytes);
+  // The owners of state are addresses, which are even.
+  return blocks_.emplace_back(Block{{place, 2 * blocks_.size() + 1}, bytes, until}).region;
 }
 
-Region Lowering::result() {
-  const Node& node = nodes_[current_];
-  values_[current_] = allocate(value_bytes(node, rows(node)), last_uses_[current_]);
-  return written(values_[current_]);
+Region Lowering::result_for(ValueId value) {
+  const Node& node = nodes_[value];
+  return written(values_[value].emplace(allocate(value_bytes(node, rows(node)), fusion_.last_use(value))));
 }
 
 void Lowering::alias(Region region) {
-  values_[current_] = region;
+  values_[emitted_] = region;
   const auto block = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const Block& candidate) {
     return candidate.region.owner == region.owner;
   });
   if (block != blocks_.rend())
-    block->busy_until = std::max(block->busy_until, last_uses_[current_]);
+    block->busy_until = std::max(block->busy_until, fusion_.last_use(emitted_));
 }
 
 Region Lowering::input(const Node& node, int number) {
   if (node.inputs[number] == no_value) return {};
-  const auto* weight = source(node, number).as<op::Weight>();
-  return weight ? Region{resources_.weights.plain(weight->index)} : values_[node.inputs[number]];
+  if (const auto* weight = source(node, number).as<op::Weight>()) {
+    return {resources_.weights.plain(weight->index)};
+  }
+  const std::optional<Region>& value = values_[node.inputs[number]];
+  if (!value) emit(node.inputs[number]);
+  return value.value_or(Region{});
 }
 
 Region Lowering::input_rows(const Node& node, int number) {
@@ -149,9 +125,9 @@ const Matrix& Lowering::matrix(const Node& node, int number) {
 }
 
 void Lowering::add_groups(Kernel kernel, size_t groups, const std::vector<Region>& regions,
-                          const std::vector<Word>& counts, double work) {
+                          const std::vector<Word>& counts, double work, std::string detail) {
   if (groups == 0) return;
-  Step step{std::move(kernel), {.group_count = static_cast<uint32_t>(groups)}, 0, work};
+  Step step{std::move(kernel), {}, groups, 0, work, std::move(detail)};
   for (size_t i = 0; i < counts.size(); ++i) step.arguments.counts.at(i) = counts[i].bits;
   for (size_t i = 0; i < regions.size(); ++i) {
     step.arguments.buffers.at(i) = regions[i].place.address;

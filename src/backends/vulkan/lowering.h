@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "backends/vulkan/batch_layout.h"
+#include "backends/vulkan/fusion.h"
 #include "backends/vulkan/state.h"
-#include "backends/vulkan/weights.h"
+#include "backends/vulkan/tiling.h"
 
 namespace myna::vulkan {
 
@@ -20,13 +22,17 @@ struct Resources {
 
 struct Lowered {
   std::vector<Step> steps;  ///< In the order of their waves.
-  std::vector<Place> results;
-  size_t workspace_bytes = 0;
+  std::vector<Place> results;  ///< The first is of `Candidate`s if the counts ask for them.
+  /// What it needs of each buffer of the workspace. There are several where one cannot hold all.
+  std::vector<size_t> workspace_bytes;
 };
+
+/// The most candidates that shaders/candidates.comp finds.
+inline constexpr size_t most_candidates = 256;
 
 /// The workspace starts with the batch. The steps are of use only if it has `workspace_bytes`.
 Lowered lower(const Resources& resources, const Graph& graph, const BatchCounts& counts,
-              Place workspace);
+              std::span<const Place> workspace);
 
 /// Memory that a step reads, unless it is `written`.
 struct Region {
@@ -41,11 +47,23 @@ inline Region written(Region region) {
   return region;
 }
 
-/// The operations are in lower_maps.cpp, lower_rows.cpp, lower_products.cpp and lower_state.cpp.
+inline Region region_of(const StateArray& array) {
+  return {array.blocks.start(), array.blocks.start().address};
+}
+
+/// Gives a kernel the constants of shaders/expression.glsl.
+void set_expression(Kernel& kernel, const Expression& expression);
+
+/// Gives a kernel the constants of shaders/cooperative.glsl.
+void set_matrices(Kernel& kernel, const Hardware& hardware);
+/// How much less a multiplication counts as a step's work when cooperative matrices do it.
+inline constexpr double cooperative_speedup = 8;
+
+/// The operations are in the files lower_*.cpp.
 class Lowering {
  public:
   Lowering(const Resources& resources, const Graph& graph, const BatchCounts& counts,
-           Place workspace);
+           std::span<const Place> workspace);
   Lowered run() &&;
 
  private:
@@ -65,18 +83,44 @@ class Lowering {
     int64_t row_stride;
     int64_t offset = 0;
   };
-  struct Multiplication;
+  /// Lines as shaders/source.glsl takes them.
+  struct Source {
+    Region values;
+    Region second;
+    const op::Norm* norm = nullptr;
+    const Expression* activation = nullptr;
 
-  void find_last_uses();
-  /// The product that this node only adds to another value, or `no_value`.
-  ValueId product_added_by(const Node& node, const std::vector<int>& uses) const;
+    void specialise(Kernel& kernel) const;
+  };
+  /// Lines in a `LineForm`, and for halves and bytes a factor for each.
+  struct Lines {
+    Region values;
+    Region factors;
+  };
+  /// As shaders/product.glsl and streamed.glsl take it.
+  struct Multiplication {
+    ProductShape shape;
+    Region result, bias, addend;
+    size_t lines_for_input = 1;
+    /// The lists of list_routes.comp; or for streaming the choices, or the logits that it `ranks`.
+    Region routes;
+    // The rest is for streaming.
+    bool ranks = false;
+    const Expression* activation = nullptr;
+    const Matrix* second_matrix = nullptr;
+    Region second_bias, shares;
+  };
+
+  void emit(ValueId value);
+  ValueId id_of(const Node& node) const { return static_cast<ValueId>(&node - nodes_.data()); }
   Region allocate(size_t bytes, ValueId until);
   /// Memory that lasts while the current node runs.
   Region scratch(size_t floats) { return allocate(floats * sizeof(float), current_); }
-  /// The memory of the current node's value, for writing.
-  Region result();
+  /// The memory of the value that is being emitted, for writing.
+  Region result() { return result_for(emitted_); }
+  Region result_for(ValueId value);
   void alias(Region region);
-  /// No memory for an input that was left out.
+  /// Emits the input if it has waited until now. No memory for one that was left out.
   Region input(const Node& node, int number);
   /// As `input`, but a constant is repeated for each of the node's rows.
   Region input_rows(const Node& node, int number);
@@ -85,10 +129,10 @@ class Lowering {
   const Matrix& matrix(const Node& node, int number);
   size_t rows(const Node& node) const { return counts_.rows(node.rows); }
   size_t elements(const Node& node) const { return rows(node) * node.width(); }
-  Region batch(size_t offset = 0) const { return {workspace_ + offset}; }
+  Region batch(size_t offset = 0) const { return {workspace_[0] + offset}; }
 
   void add_groups(Kernel kernel, size_t groups, const std::vector<Region>& regions,
-                  const std::vector<Word>& counts = {}, double work = 0);
+                  const std::vector<Word>& counts = {}, double work = 0, std::string detail = {});
   /// A thread for each item. The number of items is the shader's first count.
   void add_items(Kernel kernel, size_t items, const std::vector<Region>& regions,
                  std::vector<Word> counts = {});
@@ -100,9 +144,25 @@ class Lowering {
                  const std::vector<Region>& factors = {});
   void add_gather(const Node& node, Region indices, size_t entries, size_t entry_values,
                   size_t picks);
-  void add_multiplication(const Multiplication& job);
-  /// The lines as shaders/halve_lines.comp writes them.
-  Region halved(Region lines, size_t count, size_t columns);
+  /// Says whether the node is a router's shares, which it then computes with the choices.
+  bool add_shares(const Node& node);
+  Place add_candidates(const Node& logits);
+  void add_rope(const Node& node, std::optional<int> cache);
+  bool turns_heads(const Node& rope) const;
+
+  /// The lines that are a node's first input, with their norm still to be done if it `may_norm`.
+  Source source_of(const Node& node, size_t columns, bool may_norm);
+  Lines prepared(const Source& source, size_t count, size_t columns, LineForm form, ValueId until);
+  Lines prepared_input(const Node& node, size_t count, size_t columns, LineForm form);
+  /// Multiplies the first input of the node.
+  void add_product(const Node& node, const Multiplication& job);
+  void add_streamed(const Multiplication& job, const Source& source);
+  void add_panels(const Multiplication& job, const Lines& lines);
+  /// Says whether the Map is an activation of streamed products, which it then computes with them.
+  bool add_activated_products(const Node& map);
+  Multiplication expert_product(const Node& node, int stack, int bias, Region routes);
+  Source add_hidden_lines(const op::Experts& operation, const Node& node, Region routes);
+
   void add_history(const Node& node, int slot, bool convolves);
   void add_recurrence(const Node& node, int slot, const std::vector<int>& inputs, int64_t rates);
   std::vector<Word> cache_constants(int cache) const;
@@ -138,14 +198,14 @@ class Lowering {
   const std::vector<Node>& nodes_;
   BatchCounts counts_;
   BatchLayout layout_;
-  Place workspace_;
+  std::span<const Place> workspace_;
+  Fusion fusion_;
   Lowered lowered_;
 
   ValueId current_ = 0;
-  std::vector<Region> values_;
-  std::vector<ValueId> last_uses_;
-  /// For a product, the sum at which it is computed; else `no_value`.
-  std::vector<ValueId> added_at_;
+  ValueId emitted_ = 0;  ///< The current node, or a deferred one that it needs.
+  std::vector<std::optional<Region>> values_;
+  std::map<std::pair<ValueId, LineForm>, Lines> prepared_inputs_;
   std::vector<Block> blocks_;
   std::map<uint64_t, LastWaves> last_waves_;
 };

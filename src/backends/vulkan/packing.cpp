@@ -1,6 +1,7 @@
 #include "backends/vulkan/packing.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "backends/vulkan/context.h"
@@ -120,6 +121,22 @@ void TilePacker::pack(const std::byte* rows, size_t count, std::byte* tile) {
   }
 }
 
+void TilePacker::note_sizes(const std::vector<uint16_t>& bf16_values) {
+  if (!layout_.is_bf16) return;
+  uint16_t largest = largest_bf16_;
+  for (const uint16_t bits : bf16_values) largest = std::max<uint16_t>(largest, bits & 0x7fff);
+  largest_bf16_ = largest;
+}
+
+int TilePacker::largest_exponent() const {
+  int exponent = (largest_bf16_ >> 7) - 126;
+  if (const IntegerForm* form = layout_.format->integers) {
+    // Levels and group scales are bytes.
+    exponent += (form->group_scale_bits > 0 ? 14 : 7) + std::ilogb(form->factor);
+  }
+  return std::max(exponent, least_exponent);
+}
+
 void TilePacker::pack_floats(const std::byte* source, size_t row, std::byte* tile) {
   const Format& format = *layout_.format;
   if (format.type == TensorType::F16 || format.type == TensorType::BF16) {
@@ -128,6 +145,7 @@ void TilePacker::pack_floats(const std::byte* source, size_t row, std::byte* til
     format.decode(source, static_cast<int64_t>(layout_.columns), values_.data());
     if (layout_.is_bf16) std::transform(values_.begin(), values_.end(), halves_.begin(), to_bf16);
   }
+  note_sizes(halves_);
   const void* codes = layout_.code_bits == 16 ? static_cast<void*>(halves_.data()) : values_.data();
   interleave<16>(codes, layout_.units * layout_.code_bits / 4, row, tile);
 }
@@ -136,6 +154,7 @@ void TilePacker::pack_integers(const std::byte* source, size_t row, std::byte* t
   layout_.format->integers->unpack(source, static_cast<int64_t>(layout_.columns),
                                    {codes_.data(), scales_.data(), offset_scales_.data(),
                                     group_scales_.data(), group_offsets_.data()});
+  note_sizes(scales_);
   const size_t bits = layout_.code_bits, bytes_for_bit = layout_.units * 4 * tile_rows;
   if (bits == 8) interleave<16>(codes_.data(), 2 * layout_.units, row, tile);
   if ((bits & 4) != 0) pack_plane<4>(codes_, 0, row, tile);

@@ -40,11 +40,17 @@ class TilePacker {
   /// Up to `tile_rows` encoded rows become one tile.
   void pack(const std::byte* rows, size_t count, std::byte* tile);
 
+  static constexpr int least_exponent = -40;
+  /// If the layout `is_bf16`, no weight packed so far is above two to this power.
+  int largest_exponent() const;
+
  private:
+  void note_sizes(const std::vector<uint16_t>& bf16_values);
   void pack_floats(const std::byte* source, size_t row, std::byte* tile);
   void pack_integers(const std::byte* source, size_t row, std::byte* tile);
 
   TileLayout layout_;
+  uint16_t largest_bf16_ = 0;
   // One row, padded with zeros to whole units.
   std::vector<float> values_;
   std::vector<uint16_t> halves_, scales_, offset_scales_;

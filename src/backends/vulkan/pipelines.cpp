@@ -1,6 +1,9 @@
 #include "backends/vulkan/pipelines.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <set>
 
 #include "backends/vulkan/shader_code.h"
 #include "base/error.h"
@@ -58,11 +61,7 @@ Pipelines::Pipelines(const Context& context)
   saved_bytes_ = data.size();
 }
 
-VkPipeline Pipelines::pipeline_of(const Kernel& kernel) {
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = compiled_.find(kernel); found != compiled_.end()) {
-    return found->second.get();
-  }
+Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
   const std::string doing = fmt::format("compiling the shader {}", kernel.shader);
   const std::span<const uint32_t> code = shader_code(kernel.shader);
   if (code.empty()) fail(ErrorKind::Internal, "the shader {} was not built", kernel.shader);
@@ -79,7 +78,10 @@ VkPipeline Pipelines::pipeline_of(const Kernel& kernel) {
   }
   const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(),
                                        values.size() * sizeof(uint32_t), values.data()};
-  const VkComputePipelineCreateInfo info{
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo lanes{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = kernel.lanes};
+  VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -87,31 +89,65 @@ VkPipeline Pipelines::pipeline_of(const Kernel& kernel) {
                 .pName = "main",
                 .pSpecializationInfo = &constants},
       .layout = layout_.get()};
+  if (kernel.lanes != 0) {
+    info.stage.pNext = &lanes;
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
   VkPipeline pipeline = nullptr;
   VkDevice device = context_.device();
   check(vkCreateComputePipelines(device, cache_.get(), 1, &info, nullptr, &pipeline), doing);
-  compiled_.emplace(kernel, Owned<VkPipeline>(pipeline, [device](VkPipeline made) {
-                      vkDestroyPipeline(device, made, nullptr);
-                    }));
-  return pipeline;
+  return {pipeline, [device](VkPipeline made) { vkDestroyPipeline(device, made, nullptr); }};
 }
 
-void Pipelines::dispatch(VkCommandBuffer commands, const Step& step) {
-  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_of(step.kernel));
-  vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Arguments),
-                     &step.arguments);
-  const uint32_t groups = step.arguments.group_count;
-  const uint64_t folds = divide_up(groups, context_.limits().maxComputeWorkGroupCount[0]);
-  vkCmdDispatch(commands, divide_up(groups, folds), folds, 1);
+VkPipeline Pipelines::pipeline_of(const Kernel& kernel) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = compiled_.find(kernel); found != compiled_.end()) {
+    return found->second.get();
+  }
+  lock.unlock();
+  Owned<VkPipeline> made = compile(kernel);
+  lock.lock();
+  return compiled_.try_emplace(kernel, std::move(made)).first->second.get();
 }
 
-void Pipelines::save() noexcept {
-  try {
+void Pipelines::prepare(std::span<const Step> steps) {
+  std::set<Kernel> distinct;
+  {
     const std::scoped_lock lock(mutex_);
-    if (file_.empty() || std::exchange(saved_count_, compiled_.size()) == compiled_.size()) return;
+    for (const Step& step : steps) {
+      if (!compiled_.contains(step.kernel)) distinct.insert(step.kernel);
+    }
+  }
+  if (distinct.size() < 2) return;
+  const std::vector<Kernel> kernels(distinct.begin(), distinct.end());
+  std::atomic<size_t> next = 0;
+  std::vector<std::future<void>> workers(std::min<size_t>(kernels.size(), usable_cores()));
+  for (std::future<void>& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      for (size_t i = next++; i < kernels.size(); i = next++) pipeline_of(kernels[i]);
+    });
+  }
+  for (std::future<void>& worker : workers) worker.get();
+}
+
+void Pipelines::dispatch(VkCommandBuffer commands, const Step& step, size_t first, size_t count) {
+  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_of(step.kernel));
+  const size_t end = first + std::min(count, step.groups - first);
+  const size_t at_once = context_.limits().maxComputeWorkGroupCount[0];
+  for (Arguments arguments = step.arguments; first < end; first += at_once) {
+    arguments.first_group = first;
+    vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof arguments,
+                       &arguments);
+    vkCmdDispatch(commands, std::min(at_once, end - first), 1, 1);
+  }
+}
+
+Pipelines::~Pipelines() {
+  try {
+    if (file_.empty() || compiled_.empty()) return;
     size_t size = 0;
     check(vkGetPipelineCacheData(context_.device(), cache_.get(), &size, nullptr), "saving");
-    if (std::exchange(saved_bytes_, size) == size) return;
+    if (size == saved_bytes_) return;
     std::string data(size, '\0');
     check(vkGetPipelineCacheData(context_.device(), cache_.get(), &size, data.data()), "saving");
     data.resize(size);

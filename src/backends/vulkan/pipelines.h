@@ -13,14 +13,19 @@ namespace myna::vulkan {
 class Pipelines {
  public:
   explicit Pipelines(const Context& context);
-
-  /// Records the step, compiling its kernel if that is new.
-  void dispatch(VkCommandBuffer commands, const Step& step);
-
+  Pipelines(const Pipelines&) = delete;
+  Pipelines& operator=(const Pipelines&) = delete;
   /// Writes the file if there are new kernels. It is only a cache, so failure is not an error.
-  void save() noexcept;
+  ~Pipelines();
+
+  /// Compiles the kernels that are new, on several threads.
+  void prepare(std::span<const Step> steps);
+  /// Records the step's groups from `first`, up to `count` of them.
+  void dispatch(VkCommandBuffer commands, const Step& step, size_t first = 0,
+                size_t count = SIZE_MAX);
 
  private:
+  Owned<VkPipeline> compile(const Kernel& kernel) const;
   VkPipeline pipeline_of(const Kernel& kernel);
 
   const Context& context_;
@@ -29,7 +34,6 @@ class Pipelines {
   Owned<VkPipelineCache> cache_;
   std::mutex mutex_;
   std::map<Kernel, Owned<VkPipeline>> compiled_;
-  size_t saved_count_ = 0;
   size_t saved_bytes_ = 0;
 };
 

@@ -2,6 +2,8 @@
 #include "backends/vulkan/plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "backends/reference/device.h"
 #include "backends/vulkan/commands.h"
@@ -16,6 +18,8 @@ namespace {
 constexpr size_t most_recordings = 64;
 /// Multiplications in one submission: a fraction of a second on an integrated device.
 constexpr double submission_work = 5e10;
+/// Fewer would leave a large card idle.
+constexpr size_t fewest_cut_groups = 512;
 
 Program rewritten_for_vulkan(Program program) {
   for (Graph& graph : program.entries) {
@@ -26,6 +30,17 @@ Program rewritten_for_vulkan(Program program) {
   return program;
 }
 
+BatchCounts counts_for(const Graph& graph, const Batch& batch) {
+  BatchCounts counts = counts_of(batch);
+  if (graph.results.empty() || batch.candidates <= 0) return counts;
+  const Node& logits = graph.nodes[graph.results[0]];
+  if (counts.rows(logits.rows) > 0 &&
+      batch.candidates <= std::min<int64_t>(logits.width(), most_candidates)) {
+    counts.candidates = batch.candidates;
+  }
+  return counts;
+}
+
 struct Recording {
   explicit Recording(const Context& context) : commands(context) {}
 
@@ -33,7 +48,7 @@ struct Recording {
   StepResults results;
   // Only in a profile: a time before the first step, and one after each.
   Owned<VkQueryPool> times;
-  std::vector<std::string_view> shaders;
+  std::vector<std::string> shaders;
 };
 
 class VulkanPlan final : public Plan {
@@ -45,19 +60,19 @@ class VulkanPlan final : public Plan {
         options_(options),
         weights_(context_, program_),
         state_(context_, program_, options_) {
-    // Lowering the largest batch loads the weights, and shows now if memory is short.
+    // Lowering the largest batch finds the weights, and shows now if memory is short.
     const size_t tokens = options.max_tokens, outputs = options.max_outputs;
     const size_t sequences = options.max_sequences;
     for (const Graph& graph : program_.entries) {
       lower_in_workspace(graph, {tokens, std::min(outputs, tokens), outputs, sequences});
     }
-    weights_.finish_loading();
+    weights_.send();
   }
-  ~VulkanPlan() override { gpu_->pipelines.save(); }
 
   StepResults run(int entry, const Batch& batch) override {
     check_batch(program_, options_, entry, batch);
-    const std::pair key(entry, counts_of(batch));
+    const std::pair key(entry, counts_for(program_.entries[entry], batch));
+    if (weights_.take_factor_change()) recordings_.clear();
     if (!recordings_.contains(key)) {
       if (recordings_.size() >= most_recordings + 16 * program_.entries.size()) recordings_.clear();
       auto made = record(program_.entries[entry], key.second);
@@ -89,6 +104,7 @@ class VulkanPlan final : public Plan {
 
   std::vector<OperationTime> finish_profile() override {
     is_profiling_ = false;
+    fprintf(stderr, "TUNED%s\n", tune_text().c_str()); ++tune_index;
     recordings_.clear();
     std::vector<OperationTime> times;
     for (const auto& entry : std::exchange(profile_, {})) times.push_back(entry.second);
@@ -109,48 +125,80 @@ class VulkanPlan final : public Plan {
 
   Lowered lower_in_workspace(const Graph& graph, const BatchCounts& counts) {
     const Resources resources{context_, program_, options_, weights_, state_};
-    grow(workspace_, 0, Buffer::Side::Device);
-    Lowered lowered = lower(resources, graph, counts, workspace_->start());
-    if (!grow(workspace_, lowered.workspace_bytes, Buffer::Side::Device)) return lowered;
-    return lower(resources, graph, counts, workspace_->start());
+    const auto lowered_now = [&] {
+      std::vector<Place> starts;
+      for (const auto& buffer : workspace_) starts.push_back(buffer ? buffer->start() : Place{});
+      return lower(resources, graph, counts, starts);
+    };
+    Lowered lowered = lowered_now();
+    const std::vector<size_t> needed = lowered.workspace_bytes;
+    workspace_.resize(std::max(workspace_.size(), needed.size()));
+    bool has_grown = false;
+    for (size_t i = 0; i < needed.size(); ++i) {
+      has_grown |= grow(workspace_[i], needed[i], Buffer::Side::Device);
+    }
+    if (has_grown) lowered = lowered_now();
+    return lowered;
   }
 
   std::unique_ptr<Recording> record(const Graph& graph, const BatchCounts& counts) {
     const Lowered lowered = lower_in_workspace(graph, counts);
     const size_t batch_bytes = BatchLayout(counts, options_).size;
     std::vector<size_t> sizes;
-    size_t host_bytes = batch_bytes;
     for (const ValueId result : graph.results) {
-      sizes.push_back(counts.rows(graph.nodes[result].rows) * graph.nodes[result].width());
-      host_bytes += sizes.back() * sizeof(float);
+      const Node& node = graph.nodes[result];
+      const bool is_shortened = sizes.empty() && counts.candidates > 0;
+      sizes.push_back(counts.rows(node.rows) * (is_shortened ? counts.candidates * sizeof(Candidate)
+                                                             : node.width() * sizeof(float)));
     }
-    grow(host_, round_up(host_bytes, 1 << 20), Buffer::Side::Host);
+    grow(host_, round_up(std::accumulate(sizes.begin(), sizes.end(), batch_bytes), 1 << 16),
+         Buffer::Side::Host);
+    weights_.send();
+    const double t0 = tune_now(); // TEMPORARY
+    gpu_->pipelines.prepare(lowered.steps);
+    if (getenv("TUNE") && tune_now() > t0 + 0.3) fprintf(stderr, "compiled %.1f s at %.1f\n", tune_now() - t0, t0); // TEMPORARY
 
     auto recording = std::make_unique<Recording>(context_);
     Commands& commands = recording->commands;
-    commands.copy(host_->start(), workspace_->start(), batch_bytes);
+    commands.copy(host_->start(), workspace_[0]->start(), batch_bytes);
     commands.barrier();
     is_profiling_ ? record_timed(lowered.steps, *recording) : record_waves(lowered.steps, commands);
     commands.barrier();
-    for (size_t i = 0, at = batch_bytes; i < sizes.size(); at += sizes[i++] * sizeof(float)) {
-      commands.copy(lowered.results[i], host_->start() + at, sizes[i] * sizeof(float));
-      recording->results.values.emplace_back(reinterpret_cast<const float*>(host_->data() + at),
-                                             sizes[i]);
+    StepResults& results = recording->results;
+    for (size_t i = 0, at = batch_bytes; i < sizes.size(); at += sizes[i++]) {
+      commands.copy(lowered.results[i], host_->start() + at, sizes[i]);
+      results.values.emplace_back(reinterpret_cast<const float*>(host_->data() + at),
+                                  sizes[i] / sizeof(float));
+    }
+    if (counts.candidates > 0) {
+      results.candidates = {reinterpret_cast<const Candidate*>(host_->data() + batch_bytes),
+                            sizes[0] / sizeof(Candidate)};
+      results.values[0] = {};
     }
     return recording;
+  }
+
+  /// `work` is that of the submission so far. A long step is cut between its groups.
+  void record_step(const Step& step, Commands& commands, double& work) {
+    const double share = step.work / static_cast<double>(step.groups);
+    const size_t pieces = std::max<size_t>(std::llround(step.work / submission_work), 1);
+    const size_t at_once = std::max(divide_up(step.groups, pieces), fewest_cut_groups);
+    for (size_t first = 0; first < step.groups; first += at_once) {
+      if (work > submission_work) {
+        commands.split();
+        work = 0;
+      }
+      gpu_->pipelines.dispatch(commands.current(), step, first, at_once);
+      work += share * static_cast<double>(std::min(at_once, step.groups - first));
+    }
   }
 
   void record_waves(const std::vector<Step>& steps, Commands& commands) {
     int wave = 0;
     double work = 0;
     for (const Step& step : steps) {
-      if (work > submission_work) {
-        commands.split();
-        work = 0;
-      }
       if (std::exchange(wave, step.wave) != step.wave) commands.shader_barrier();
-      gpu_->pipelines.dispatch(commands.current(), step);
-      work += step.work;
+      record_step(step, commands, work);
     }
   }
 
@@ -166,11 +214,11 @@ class VulkanPlan final : public Plan {
     };
     vkCmdResetQueryPool(commands.current(), recording.times.get(), 0, info.queryCount);
     note_time();
+    double work = 0;
     for (const Step& step : steps) {
-      if (step.work > submission_work / 4) commands.split();
-      gpu_->pipelines.dispatch(commands.current(), step);
+      record_step(step, commands, work);
       commands.shader_barrier();
-      recording.shaders.push_back(step.kernel.shader);
+      recording.shaders.push_back(fmt::format("{}{}{}", step.kernel.shader, step.detail.empty() ? "" : " ", step.detail));
       note_time();
     }
   }
@@ -197,11 +245,11 @@ class VulkanPlan final : public Plan {
   PlanOptions options_;
   Weights weights_;
   State state_;
-  std::unique_ptr<Buffer> workspace_;
+  std::vector<std::unique_ptr<Buffer>> workspace_{1};
   std::unique_ptr<Buffer> host_;  ///< The batch, and then the results.
   std::map<std::pair<int, BatchCounts>, std::unique_ptr<Recording>> recordings_;
   bool is_profiling_ = false;
-  std::map<std::string_view, OperationTime> profile_;
+  std::map<std::string, OperationTime> profile_;
   VulkanStackWriter stack_writer_{context_, program_, weights_};
 };
 

@@ -45,6 +45,7 @@ void VulkanStackWriter::pack(int weight, const std::byte* rows, std::byte* packe
   const size_t count = tensor.shape[1];
   for (size_t row = 0; row < count; row += tile_rows, packed += layout.size)
     packer.pack(rows + row * tensor.row_bytes(), std::min(tile_rows, count - row), packed);
+  weights_.admit_exponent(weight, packer.largest_exponent());
 }
 
 void VulkanStackWriter::start(std::span<const Copy> copies) {
@@ -52,10 +53,15 @@ void VulkanStackWriter::start(std::span<const Copy> copies) {
   auto commands = std::make_unique<Commands>(context_);
   for (const auto& [packed, weight, member] : copies) {
     const Buffer& buffer = std::prev(buffers_.upper_bound(packed))->second;
-    const Place stack = is_stack(program_.weights[weight].tensor) ? weights_.matrix(weight).place
-                                                                  : weights_.plain(weight);
+    const Place from = buffer.start() + (packed - buffer.data());
     const size_t bytes = member_bytes(weight);
-    commands->copy(buffer.start() + (packed - buffer.data()), stack + member * bytes, bytes);
+    if (is_stack(program_.weights[weight].tensor)) {
+      const BlockArray& tiles = weights_.matrix(weight).tiles;
+      const size_t count = bytes / tiles.stride();
+      tiles.write(*commands, from, member * count, count);
+    } else {
+      commands->copy(from, weights_.plain(weight) + member * bytes, bytes);
+    }
   }
   sending_ = std::async(std::launch::async, [recorded = std::move(commands)] { recorded->run(); });
 }

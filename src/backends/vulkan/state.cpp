@@ -11,8 +11,7 @@ State::State(const Context& context, const Program& program, const PlanOptions& 
     : context_(context), options_(options), arena_(context), cache_count_(program.caches.size()) {
   require(options.pages.size() == program.pools.size(), "the plan needs a size for each page pool");
   const auto add = [&](int pool, size_t bytes, int count) {
-    StateArray& array = arrays_.emplace_back(StateArray{pool, {}, bytes});
-    array.start = arena_.take(array.stride() * count);
+    arrays_.push_back({pool, bytes, BlockArray(context, arena_, count, round_up(bytes, 16))});
   };
   for (const Cache& cache : program.caches) {
     add(cache.pool, cache_page_bytes(cache, options), options.pages[cache.pool]);
@@ -36,7 +35,7 @@ void State::copy(StateBlock from, int to) const {
   if (from.index == to) return;
   Commands commands(context_);
   for (size_t i = 0; i < sources.size(); ++i) {
-    commands.copy(sources[i].block(from.index), targets[i].block(to), sources[i].bytes);
+    commands.copy(sources[i].blocks.block(from.index), targets[i].blocks.block(to), sources[i].bytes);
   }
   commands.run();
 }
@@ -46,7 +45,7 @@ void State::transfer(StateBlock block, const Buffer& host, size_t bytes, Buffer:
   size_t at = 0;
   for (const StateArray& array : arrays_of(block)) {
     require(at + array.bytes <= bytes, "{} bytes are too few for this block of state", bytes);
-    const Place stored = array.block(block.index), staged = host.start() + at;
+    const Place stored = array.blocks.block(block.index), staged = host.start() + at;
     to == Buffer::Side::Host ? commands.copy(stored, staged, array.bytes)
                              : commands.copy(staged, stored, array.bytes);
     at += array.bytes;

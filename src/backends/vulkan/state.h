@@ -4,18 +4,15 @@
 #include <vector>
 
 #include "backends/device.h"
-#include "backends/vulkan/buffers.h"
+#include "backends/vulkan/block_array.h"
 
 namespace myna::vulkan {
 
 /// The pages of one cache, or the instances of one slot.
 struct StateArray {
   int pool;  ///< Or `StateBlock::slots`.
-  Place start;
-  size_t bytes;
-
-  size_t stride() const { return round_up(bytes, 16); }
-  Place block(int index) const { return start + index * stride(); }
+  size_t bytes;  ///< Of a block, without its padding.
+  BlockArray blocks;
 };
 
 class State {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -37,6 +38,11 @@ struct Kernel {
     for (const Word word : words) constants.emplace_back(first_id++, word.bits);
     return *this;
   }
+  /// For a shader that defines WHOLE_SUBGROUPS.
+  Kernel& fix_lanes(uint32_t count) {
+    lanes = count;
+    return set(31, {count});
+  }
   uint32_t threads() const { return constants.front().second; }
   bool operator<(const Kernel& other) const {
     return shader != other.shader ? shader < other.shader : constants < other.constants;
@@ -44,23 +50,27 @@ struct Kernel {
 
   std::string_view shader;
   std::vector<std::pair<uint32_t, uint32_t>> constants;
+  uint32_t lanes = 0;
 };
 
 /// The push constants of shaders/common.glsl. Every device allows these 128 bytes.
 struct Arguments {
   std::array<uint64_t, 13> buffers{};
   std::array<uint32_t, 5> counts{};
-  uint32_t group_count = 0;
+  uint32_t first_group = 0;
 };
 static_assert(sizeof(Arguments) == 128);
 
 struct Step {
   Kernel kernel;
   Arguments arguments;
+  size_t groups = 0;
   /// Steps of one wave are independent, and need no barrier between them.
   int wave = 0;
   /// Roughly how many multiplications it takes.
   double work = 0;
+  /// Tells uses of one shader apart in a profile.
+  std::string detail;
 };
 
 }  // namespace myna::vulkan

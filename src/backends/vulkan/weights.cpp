@@ -1,7 +1,12 @@
 #include "backends/vulkan/weights.h"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstring>
 #include <future>
+#include <utility>
 
 #include "backends/vulkan/commands.h"
 #include "base/system.h"
@@ -9,11 +14,13 @@
 namespace myna::vulkan {
 namespace {
 
-constexpr size_t staged_bytes = size_t{64} << 20;
+/// What a thread packs and then sends in one submission.
+constexpr size_t parcel_bytes = size_t{8} << 20;
+constexpr size_t most_loading_threads = 16;
 
-/// Tiles are numbered through the whole stack.
-void pack_tiles(const Tensor& tensor, const Matrix& matrix, size_t first, size_t end,
-                std::byte* tiles) {
+/// Tiles are numbered through the whole stack. Gives `TilePacker::largest_exponent`.
+int pack_tiles(const Tensor& tensor, const Matrix& matrix, size_t first, size_t end,
+               std::byte* tiles) {
   const size_t in_matrix = divide_up(matrix.rows, tile_rows);
   const auto first_row_of = [&](size_t tile) {
     return static_cast<int64_t>(tile / in_matrix * matrix.rows + tile % in_matrix * tile_rows);
@@ -25,55 +32,42 @@ void pack_tiles(const Tensor& tensor, const Matrix& matrix, size_t first, size_t
     packer.pack(tensor.data->rows(first_row_of(tile), count, scratch), count, tiles);
   }
   tensor.data->release(first_row_of(first), first_row_of(end) - first_row_of(first));
-}
-
-void pack_in_parallel(const Tensor& tensor, const Matrix& matrix, size_t first, size_t count,
-                      std::byte* tiles) {
-  static const size_t cores = usable_cores();
-  const size_t share = std::max(divide_up(count, cores), divide_up(1 << 18, matrix.layout.size));
-  std::vector<std::future<void>> shares;
-  for (size_t at = 0; at < count; at += share) {
-    shares.push_back(
-        std::async(count > share ? std::launch::async : std::launch::deferred, [&, at] {
-          pack_tiles(tensor, matrix, first + at, first + std::min(at + share, count),
-                     tiles + at * matrix.layout.size);
-        }));
-  }
-  for (std::future<void>& done : shares) done.get();
+  return packer.largest_exponent();
 }
 
 }  // namespace
 
-std::byte* Weights::stage(size_t bytes) {
-  if (!staging_ || staging_->size() < bytes) staging_.emplace(context_, bytes, Buffer::Side::Host);
-  return staging_->data();
-}
+float Matrix::half_factor() const { return std::ldexp(1.0F, 15 - largest_exponent); }
 
-void Weights::send_staged(Place to, size_t bytes) {
-  if (!staging_) return;
-  Commands commands(context_);
-  commands.copy(staging_->start(), to, bytes);
-  commands.run();
-}
-
-Place Weights::send_plain(std::span<const std::byte> bytes) {
-  const Place place = arena_.take(bytes.size());
-  for (size_t at = 0; at < bytes.size(); at += staged_bytes) {
-    const size_t count = std::min(staged_bytes, bytes.size() - at);
-    std::copy_n(&bytes[at], count, stage(count));
-    send_staged(place + at, count);
+void Weights::add_pieces(size_t count, size_t item_bytes, const Send& send) {
+  const size_t most = std::min<size_t>(parcel_bytes, context_.hardware().largest_allocation);
+  const size_t at_once = std::max<size_t>(most / item_bytes, 1);
+  for (size_t first = 0; first < count; first += at_once) {
+    const size_t items = std::min(at_once, count - first), bytes = round_up(items * item_bytes, 16);
+    if (parcels_.empty() || parcels_.back().bytes + bytes > most) parcels_.emplace_back();
+    Parcel& parcel = parcels_.back();
+    parcel.pieces.push_back({send, first, items, std::exchange(parcel.bytes, parcel.bytes + bytes)});
   }
+}
+
+template <class Value>
+Place Weights::add_plain(std::vector<Value> given) {
+  const auto values = std::make_shared<const std::vector<Value>>(std::move(given));
+  const Place place = arena_.take(values->size() * sizeof(Value));
+  add_pieces(values->size(), sizeof(Value),
+             [values, place](const Piece& piece, const Buffer& staging, const Commands& commands) {
+               const size_t bytes = piece.count * sizeof(Value);
+               std::memcpy(staging.data() + piece.offset, &(*values)[piece.first], bytes);
+               commands.copy(staging.start() + piece.offset, place + piece.first * sizeof(Value), bytes);
+             });
   return place;
 }
 
 Place Weights::plain(int index) {
   if (const auto found = plain_.find(index); found != plain_.end()) return found->second;
   const Tensor& tensor = program_.weights[index].tensor;
-  const auto send = [&](const auto& values) {
-    return send_plain(std::as_bytes(std::span(values)));
-  };
-  const Place place =
-      holds_integers(tensor.type) ? send(tensor_integers(tensor)) : send(tensor_floats(tensor));
+  const Place place = holds_integers(tensor.type) ? add_plain(tensor_integers(tensor))
+                                                  : add_plain(tensor_floats(tensor));
   return plain_[index] = place;
 }
 
@@ -83,14 +77,47 @@ const Matrix& Weights::matrix(int index) {
   const TileLayout layout(format_of(tensor.type), tensor.row_length());
   const size_t rows = tensor.shape.end()[-2];
   const size_t tiles = tensor.row_count() / rows * divide_up(rows, tile_rows);
-  const Matrix made{arena_.take(tiles * layout.size), layout, rows};
-  const size_t at_once = divide_up(staged_bytes, layout.size);
-  for (size_t first = 0; first < tiles; first += at_once) {
-    const size_t count = std::min(at_once, tiles - first);
-    pack_in_parallel(tensor, made, first, count, stage(count * layout.size));
-    send_staged(made.place + first * layout.size, count * layout.size);
-  }
-  return matrices_.emplace(index, made).first->second;
+  const Matrix& made =
+      matrices_.emplace(index, Matrix{BlockArray(context_, arena_, tiles, layout.size), layout, rows})
+          .first->second;
+  add_pieces(tiles, layout.size,
+             [this, index, &tensor, &made](const Piece& piece, const Buffer& staging, const Commands& commands) {
+               admit_exponent(index, pack_tiles(tensor, made, piece.first, piece.first + piece.count,
+                                                staging.data() + piece.offset));
+               made.tiles.write(commands, staging.start() + piece.offset, piece.first, piece.count);
+             });
+  return made;
+}
+
+void Weights::admit_exponent(int index, int exponent) {
+  const std::scoped_lock lock(mutex_);
+  Matrix& matrix = matrices_.at(index);
+  if (!matrix.layout.is_bf16 || exponent <= matrix.largest_exponent) return;
+  matrix.largest_exponent = exponent;
+  factors_changed_ = true;
+}
+
+void Weights::send() {
+  const std::vector<Parcel> parcels = std::exchange(parcels_, {});
+  size_t largest = 0;
+  for (const Parcel& parcel : parcels) largest = std::max(largest, parcel.bytes);
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    const Buffer staging(context_, largest, Buffer::Side::Host);
+    double packing = 0; const double t0 = tune_now(); // TEMPORARY
+    for (size_t i = next++; i < parcels.size(); i = next++) {
+      Commands commands(context_);
+      packing -= tune_now(); // TEMPORARY
+      for (const Piece& piece : parcels[i].pieces) piece.send(piece, staging, commands);
+      packing += tune_now(); // TEMPORARY
+      commands.run();
+      if (i + 1 == parcels.size() && getenv("TUNE")) fprintf(stderr, "load: packing %.1f of %.1f s, from %.1f\n", packing, tune_now() - t0, t0); // TEMPORARY
+    }
+  };
+  std::vector<std::future<void>> workers(
+      std::min({parcels.size(), most_loading_threads, static_cast<size_t>(usable_cores())}));
+  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
+  for (std::future<void>& worker : workers) worker.get();
 }
 
 }  // namespace myna::vulkan

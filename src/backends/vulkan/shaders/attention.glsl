@@ -2,12 +2,11 @@
 SHAPE(1) uint HEADS = 1;
 SHAPE(2) uint VALUE_SIZE = 1;
 SHAPE(3) bool HAS_SINKS = false;
+SHAPE(15) uint SPLITS = 1;
 
 const uint VALUE_QUADS = (VALUE_SIZE + 3) / 4;
 const float NO_SCORE = -1e30;
 
-#define TOKEN_COUNT counts[1]
-#define SPLITS counts[2]
 #define RESULT buffers[1]
 #define SINKS buffers[2]
 // For each line (a head of a token) and split: the sums, then the highest score and the total.

@@ -5,29 +5,28 @@ struct Sequence {
   int position;
   int slot;
   int source_length;
-  int page_tables;  // Where the start of each pool's table is listed, in words of the batch.
+  int page_tables;  // Where the first pool's table starts, in words of the batch.
+  int table_length;
 };
 
 const int PAGE_TOKENS = 64;
 
 int batch_word(int index) { return Ints(buffers[0]).at[index]; }
 
-Sequence sequence_at(uint index) {
-  const int at = batch_word(0) + 6 * int(index);
-  return Sequence(batch_word(at), batch_word(at + 1), batch_word(at + 2), batch_word(at + 3),
-                  batch_word(at + 4), batch_word(at + 5));
+Sequence sequence_record(uint index) {
+  const ivec4 a = ivec4(WordQuads(buffers[0]).at[2 * index]);
+  const ivec4 b = ivec4(WordQuads(buffers[0]).at[2 * index + 1]);
+  return Sequence(a.x, a.y, a.z, a.w, b.x, b.y, b.z);
 }
 
-Sequence sequence_of(uint token) { return sequence_at(uint(batch_word(1 + int(token)))); }
+// Each token has a copy of its sequence's record. The last word of any record counts the tokens.
+Sequence sequence_of(uint token) { return sequence_record(token); }
+Sequence sequence_at(uint index) { return sequence_record(uint(batch_word(7)) + index); }
 
 int position_of(Sequence owner, uint token) {
   return owner.position + int(token) - owner.first_token;
 }
 
 uint page_of(Sequence owner, uint pool, int index) {
-  return uint(batch_word(batch_word(owner.page_tables + int(pool)) + index));
-}
-
-uint64_t slot_of(Sequence owner, uint64_t slots, uint slot_bytes) {
-  return slots + uint64_t(owner.slot) * uint64_t(slot_bytes);
+  return uint(batch_word(owner.page_tables + int(pool) * owner.table_length + index));
 }

@@ -13,6 +13,7 @@ struct Cache {
   uint rows;  // In a page.
   uint page_bytes;
   uint pool;
+  uint piece_pages;
 };
 
 SHAPE(32) uint CACHE_TYPE = 0;
@@ -21,10 +22,14 @@ SHAPE(34) uint CACHE_SIZE = 1;
 SHAPE(35) uint CACHE_ROWS = 1;
 SHAPE(36) uint CACHE_PAGE_BYTES = 1;
 SHAPE(37) uint CACHE_POOL = 0;
-#define CACHE Cache(CACHE_TYPE, CACHE_HEADS, CACHE_SIZE, CACHE_ROWS, CACHE_PAGE_BYTES, CACHE_POOL)
+SHAPE(38) uint CACHE_PIECE_PAGES = 0;
+#define CACHE                                                                          \
+  Cache(CACHE_TYPE, CACHE_HEADS, CACHE_SIZE, CACHE_ROWS, CACHE_PAGE_BYTES, CACHE_POOL, \
+        CACHE_PIECE_PAGES)
 
 uint64_t page_address(Cache cache, uint64_t pages, Sequence owner, int index) {
-  return pages + uint64_t(page_of(owner, cache.pool, index)) * uint64_t(cache.page_bytes);
+  return block_address(pages, page_of(owner, cache.pool, index), cache.page_bytes,
+                       cache.piece_pages);
 }
 
 // Counted in shorts from the start of the page.

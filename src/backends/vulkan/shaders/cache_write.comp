@@ -1,18 +1,9 @@
 #version 450
 // Encodes each token's row into its page. A thread takes four values.
 #include "common.glsl"
-#include "batch.glsl"
-#include "cache.glsl"
+#include "cache_rows.glsl"
 
 const uint QUADS = (CACHE_SIZE + 3) / 4;
-
-// Drivers may truncate when they pack, so the rounding is done first.
-uint rounded_bits(float value, uint dropped) {
-  const uint bits = floatBitsToUint(value);
-  return (bits + (1u << dropped - 1) - 1 + (bits >> dropped & 1)) >> dropped << dropped;
-}
-
-uint to_f16(float value) { return packHalf2x16(vec2(uintBitsToFloat(rounded_bits(value, 13)), 0)); }
 
 void write_codes(uint64_t page, uint first, uint source, uint quad, vec4 values) {
   float extreme = 0;
@@ -36,23 +27,13 @@ void write_codes(uint64_t page, uint first, uint source, uint quad, vec4 values)
 void main() {
   if (item_index() >= counts[0]) return;
   const uint source = item_index() / QUADS, quad = item_index() % QUADS;
-  const uint token = source / CACHE_HEADS, stride = PAGE_TOKENS / CACHE_ROWS;
-  const Sequence owner = sequence_of(token);
-  const uint position = uint(position_of(owner, token));
-  if ((position + 1) % stride != 0) return;
-
-  const uint64_t page = page_address(CACHE, buffers[2], owner, int(position) / PAGE_TOKENS);
-  const uint line = source % CACHE_HEADS * CACHE_ROWS + position % PAGE_TOKENS / stride;
-  const uint first = line * CACHE_SIZE + 4 * quad;
   const vec4 values = load_quad(buffers[1], CACHE_SIZE, source, quad);
-  if (CACHE_TYPE == F32) {
-    store_quad(page, CACHE_SIZE, line, quad, values);
-  } else if (CACHE_TYPE == Q8_0 || CACHE_TYPE == Q4_0) {
-    write_codes(page, first, source, quad, values);
+  uint64_t page;
+  uint line;
+  if (!find_cache_line(buffers[2], source, page, line)) return;
+  if (CACHE_TYPE == Q8_0 || CACHE_TYPE == Q4_0) {
+    write_codes(page, line * CACHE_SIZE + 4 * quad, source, quad, values);
   } else {
-    [[unroll]] for (uint i = 0; i < 4; ++i) {
-      const uint bits = CACHE_TYPE == F16 ? to_f16(values[i]) : rounded_bits(values[i], 16) >> 16;
-      if (4 * quad + i < CACHE_SIZE) Shorts(page).at[first + i] = uint16_t(bits);
-    }
+    write_floats(page, line, quad, values);
   }
 }

@@ -6,14 +6,22 @@
 
 layout(local_size_x_id = 0) in;
 #define THREADS gl_WorkGroupSize.x
+#ifdef WHOLE_SUBGROUPS
+// Neighbouring threads are lanes of one subgroup, whose size the host has fixed.
+#extension GL_KHR_shader_subgroup_shuffle : require
+layout(constant_id = 31) const uint LANES = 32;
+#define LANE gl_SubgroupInvocationID
+#define THREAD (gl_SubgroupID * LANES + LANE)
+#else
 #define THREAD gl_LocalInvocationID.x
+#endif
 #define SHAPE(id) layout(constant_id = id) const
 
 // `Arguments` of step.h.
 layout(push_constant) uniform Arguments {
   uint64_t buffers[13];
   uint counts[5];
-  uint group_count;
+  uint first_group;
 };
 
 #define ARRAY(Name, Type, bytes) \
@@ -28,10 +36,16 @@ ARRAY(WordQuads, uvec4, 16);
 
 #define MINUS_INFINITY uintBitsToFloat(0xff800000u)
 
-// A dispatch is one line of groups, which the host folds to fit the device's limits. The last fold
-// may hold groups beyond `group_count`.
-uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+// A step is one line of groups, which the host may cut into several dispatches.
+uint group_index() { return first_group + gl_WorkGroupID.x; }
 uint item_index() { return group_index() * THREADS + THREAD; }
+
+// A block of a `BlockArray`. Where that is in pieces, `start` is the list of their addresses.
+uint64_t block_address(uint64_t start, uint index, uint bytes, uint piece_blocks) {
+  if (piece_blocks == 0) return start + uint64_t(index) * uint64_t(bytes);
+  return uint64_t(Integers(start).at[index / piece_blocks]) +
+         uint64_t(index % piece_blocks) * uint64_t(bytes);
+}
 
 bool is_within(int64_t index, uint count) { return uint64_t(index) < uint64_t(count); }
 
@@ -48,6 +62,10 @@ vec4 load_quad(uint64_t address, uint size, uint line, uint quad) {
 }
 
 void store_quad(uint64_t address, uint size, uint line, uint quad, vec4 values) {
+  if (size % 4 == 0) {
+    if (quad < size / 4) FloatQuads(address).at[line * (size / 4) + quad] = values;
+    return;
+  }
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     if (4 * quad + i < size) Floats(address).at[line * size + 4 * quad + i] = values[i];
   }
@@ -56,5 +74,15 @@ void store_quad(uint64_t address, uint size, uint line, uint quad, vec4 values) 
 float add_products(vec4 a, vec4 b, float sum) {
   return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
 }
+
+float largest_of(vec4 values) { return max(max(values.x, values.y), max(values.z, values.w)); }
+
+// A word that orders as the float does, with NaN as minus infinity.
+uint order_of(uint bits) {
+  if ((bits & 0x7fffffffu) > 0x7f800000u) bits = 0xff800000u;
+  return bits > 0x80000000u ? ~bits : bits | 0x80000000u;
+}
+
+uvec2 pack_halves(vec4 values) { return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw)); }
 
 vec2 unpack_bf16(uint pair) { return uintBitsToFloat(uvec2(pair << 16, pair & 0xffff0000u)); }

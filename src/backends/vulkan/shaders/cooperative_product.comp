@@ -1,109 +1,168 @@
 #version 450
-// A matrix times many lines on NVIDIA's tensor cores, from the lines of halve_lines.comp. In each
-// round the 256 threads decode 64 columns of 128 rows into shared memory, and fetch the next while
-// each of the eight subgroups multiplies 32 rows by half of the block's lines.
-#extension GL_KHR_memory_scope_semantics : require
-#extension GL_KHR_shader_subgroup_basic : require
-#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#extension GL_NV_cooperative_matrix : require
-#pragma use_vulkan_memory_model
+// A matrix times the lines of halve_lines.comp, on cooperative matrices. In each round the threads
+// decode one or two units of every row into shared memory, and fetch the next while each subgroup
+// multiplies some of the rows by some of the lines.
+#define WHOLE_SUBGROUPS
 #include "common.glsl"
+#include "cooperative.glsl"
 #include "panels.glsl"
 
-SHAPE(5) uint BLOCK_LINES = 64;
-const uint ROUNDS = (COLUMNS + 63) / 64;
-const uint LINE_OCTETS = ROUNDS * 8 + 1;
-const uint FETCHES = BLOCK_LINES / 32;  // Also the squares of lines for each subgroup.
-const uint STRIDE = 9;                  // Eight octets, and one that spreads rows over the banks.
+SHAPE(7) uint OWN_ROWS = 32;  // Of a subgroup; a multiple of 32.
+SHAPE(8) uint ROUND_UNITS = 2;
 
-#define Halves fcoopmatNV<16, gl_ScopeSubgroup, 16, 16>
-#define Sums fcoopmatNV<32, gl_ScopeSubgroup, 16, 16>
+// A power of two that brings weights with the range of BF16 into that of F16.
+#define WEIGHT_FACTOR uintBitsToFloat(counts[2])
 
-shared uvec4 panel[PANEL_ROWS * STRIDE];
-shared uvec4 block[BLOCK_LINES * STRIDE];
-shared float squares[8 * 256];
+const uint LINE_OCTETS = (COLUMNS + 63) / 64 * 8;
+const uint ROUNDS = (UNITS + ROUND_UNITS - 1) / ROUND_UNITS;
+const uint OCTETS = 4 * ROUND_UNITS;
+const uint STRIDE = OCTETS + 1;  // Spreads the rows over the banks.
+const uint STAGE_OCTETS = (PANEL_ROWS + BLOCK_LINES) * STRIDE;
+const uint UNIT_FETCHES = (PANEL_ROWS * ROUND_UNITS + THREADS - 1) / THREADS;
+const uint LINE_FETCHES = (BLOCK_LINES * OCTETS + THREADS - 1) / THREADS;
+const uint ACROSS = PANEL_ROWS / OWN_ROWS;  // Subgroups, as is the next.
+const uint ALONG = SUBGROUPS / ACROSS;
+const uint ROW_STEPS = OWN_ROWS / N;
+const uint LINE_STEPS = BLOCK_LINES / ALONG / M;
+const uint TRAY_OCTETS = SUBGROUPS * TRAY_QUADS;
 
-Sums sums[FETCHES * 2];
+// The panel and then the block. At the end the trays take their place.
+shared uvec4 staged[STAGE_OCTETS > TRAY_OCTETS ? STAGE_OCTETS : TRAY_OCTETS];
 
-uint first_own_row() { return gl_SubgroupID % 4 * 32; }
-uint first_own_line() { return gl_SubgroupID / 4 * (BLOCK_LINES / 2); }
+Sums sums[LINE_STEPS * ROW_STEPS];
+uint64_t tiles[UNIT_FETCHES];
+Unit units[UNIT_FETCHES];
+uint line_starts[LINE_FETCHES];
+uvec4 octets[LINE_FETCHES];
 
-void share_unit(Unit got, uint unit) {
-  vec4 weights[8];
-  decode_unit(got, unit, weights);
-  [[unroll]] for (uint i = 0; i < 4; ++i) {
-    const vec4 a = weights[2 * i], b = weights[2 * i + 1];
-    panel[THREAD % PANEL_ROWS * STRIDE + THREAD / PANEL_ROWS * 4 + i] =
-        uvec4(packHalf2x16(a.xy), packHalf2x16(a.zw), packHalf2x16(b.xy), packHalf2x16(b.zw));
-  }
+uint first_own_row() { return gl_SubgroupID % ACROSS * OWN_ROWS; }
+// Subgroups take turns along the lines, so that they share a block that is not full.
+uint first_own_line(uint step) { return (step * ALONG + gl_SubgroupID / ACROSS) * M; }
+
+// Two codes in the mantissas of 1024 become halves by one subtraction.
+uint decoded_pair(uint codes, f16vec2 factors) {
+  precise f16vec2 levels =
+      unpackFloat2x16(codes & 0x00ff00ffu | 0x64006400u) - float16_t(1024 + float(ZERO_POINT));
+  return packFloat2x16(HAS_OFFSETS ? fma(levels, factors.xx, -factors.yy) : levels * factors.xx);
 }
 
-void multiply_shared() {
-  [[unroll]] for (uint octet = 0; octet < 8; octet += 2) {
-    Halves low, high, lines;
-    coopMatLoadNV(low, panel, first_own_row() * STRIDE + octet, STRIDE, true);
-    coopMatLoadNV(high, panel, (first_own_row() + 16) * STRIDE + octet, STRIDE, true);
-    [[unroll]] for (uint j = 0; j < FETCHES; ++j) {
-      coopMatLoadNV(lines, block, (first_own_line() + 16 * j) * STRIDE + octet, STRIDE, false);
-      sums[2 * j] = coopMatMulAddNV(lines, low, sums[2 * j]);
-      sums[2 * j + 1] = coopMatMulAddNV(lines, high, sums[2 * j + 1]);
+void share_unit(Unit got, uint unit, uint at) {
+  uvec2 quads[8];
+  if (CODE_BITS == 16 && !IS_BF16) {
+    [[unroll]] for (uint i = 0; i < 8; ++i) {
+      const uvec2 pairs = i % 2 == 0 ? got.words[i / 2].xy : got.words[i / 2].zw;
+      quads[i] = uvec2(pairs.x & 0xffffu | pairs.y << 16, pairs.x >> 16 | pairs.y & 0xffff0000u);
+    }
+  } else if (IS_BF16 || HAS_CODEBOOK) {
+    vec4 values[8];
+    decode_unit(got, unit, values);
+    [[unroll]] for (uint i = 0; i < 8; ++i) {
+      quads[i] = pack_halves(values[i].xzyw * (IS_BF16 ? WEIGHT_FACTOR : 1));
+    }
+  } else {
+    const f16vec2 early = f16vec2(factors_of(got, unit, 0));
+    const f16vec2 late = GROUP_VALUES == 16 ? f16vec2(factors_of(got, unit, 1)) : early;
+    [[unroll]] for (uint i = 0; i < 8; ++i) {
+      const uint codes = codes_of(got, i);
+      const f16vec2 factors = i < 4 ? early : late;
+      quads[i] = uvec2(decoded_pair(codes, factors), decoded_pair(codes >> 8, factors));
     }
   }
-}
-
-void store_square(uint first_index, uint first_row, uint line_count) {
-  const uint row = first_row + gl_SubgroupInvocationID % 16;
-  [[unroll]] for (uint i = 0; i < 8; ++i) {
-    const uint at = 32 * i + gl_SubgroupInvocationID, index = first_index + at / 16;
-    if (index >= line_count || row >= ROWS) continue;
-    const uint line = own_line(index);
-    const float factor = Floats(buffers[1]).at[(line / LINES_FOR_INPUT + 1) * LINE_OCTETS * 4 - 4];
-    store_result(own_expert(), line, row, factor * squares[gl_SubgroupID * 256 + at]);
-  }
+  [[unroll]] for (uint i = 0; i < 4; ++i) staged[at + i] = uvec4(quads[2 * i], quads[2 * i + 1]);
 }
 
 // An odd last unit is taken twice, and meets zeros the second time.
-uint own_unit(uint round) { return min(2 * round + THREAD / PANEL_ROWS, UNITS - 1); }
+uint unit_of(uint item, uint round) {
+  return min(ROUND_UNITS * round + item / PANEL_ROWS, UNITS - 1);
+}
+
+bool is_item(uint item, uint count) { return count % THREADS == 0 || item < count; }
+
+void fetch_round(uint round) {
+  [[unroll]] for (uint i = 0; i < UNIT_FETCHES; ++i) {
+    const uint item = THREAD + i * THREADS;
+    if (!is_item(item, PANEL_ROWS * ROUND_UNITS)) break;
+    units[i] = fetch_unit(tiles[i], item % TILE_ROWS, unit_of(item, round));
+  }
+  [[unroll]] for (uint i = 0; i < LINE_FETCHES; ++i) {
+    octets[i] = WordQuads(buffers[1]).at[line_starts[i] + OCTETS * round];
+  }
+}
+
+void share_round(uint round) {
+  [[unroll]] for (uint i = 0; i < UNIT_FETCHES; ++i) {
+    const uint item = THREAD + i * THREADS;
+    if (!is_item(item, PANEL_ROWS * ROUND_UNITS)) break;
+    share_unit(units[i], unit_of(item, round), item % PANEL_ROWS * STRIDE + item / PANEL_ROWS * 4);
+  }
+  [[unroll]] for (uint i = 0; i < LINE_FETCHES; ++i) {
+    const uint item = THREAD + i * THREADS;
+    if (!is_item(item, BLOCK_LINES * OCTETS)) break;
+    staged[(PANEL_ROWS + item / OCTETS) * STRIDE + item % OCTETS] = octets[i];
+  }
+}
+
+void multiply_round() {
+  [[unroll]] for (uint octet = 0; octet < OCTETS; octet += K / 8) {
+    Right weights[ROW_STEPS];
+    [[unroll]] for (uint i = 0; i < ROW_STEPS; ++i) {
+      load_columns(weights[i], staged, (first_own_row() + i * N) * STRIDE + octet, STRIDE);
+    }
+    [[unroll]] for (uint j = 0; j < LINE_STEPS; ++j) {
+      Left lines;
+      load_rows(lines, staged, (PANEL_ROWS + first_own_line(j)) * STRIDE + octet, STRIDE);
+      [[unroll]] for (uint i = 0; i < ROW_STEPS; ++i) {
+        sums[j * ROW_STEPS + i] = multiply_add(lines, weights[i], sums[j * ROW_STEPS + i]);
+      }
+    }
+  }
+}
+
+void store_tray(uint tray, uint first_index, uint first_row, uint line_count) {
+  [[unroll]] for (uint i = 0; i < 8 * M / LANES; ++i) {
+    const uint item = i * LANES + LANE;
+    if (first_index + item / 8 >= line_count) continue;
+    const uint line = own_line(first_index + item / 8);
+    float factor = Floats(buffers[6]).at[line / LINES_FOR_INPUT];
+    if (IS_BF16) factor /= WEIGHT_FACTOR;
+    store_results(own_expert(), line, first_row / 4 + item % 8,
+                  factor * uintBitsToFloat(staged[tray + item / 8 * TRAY_STRIDE + item % 8]));
+  }
+}
 
 void multiply_block(uint first, uint line_count) {
-  const uint64_t tile = panel_tile(THREAD % PANEL_ROWS);
-  WordQuads inputs = WordQuads(buffers[1]);
-  uint starts[FETCHES];
-  uvec4 octets[FETCHES];
-  [[unroll]] for (uint j = 0; j < FETCHES; ++j) {
-    const uint line = own_line(min(first + THREAD / 8 + 32 * j, line_count - 1));
-    starts[j] = line / LINES_FOR_INPUT * LINE_OCTETS + THREAD % 8;
-    octets[j] = inputs.at[starts[j]];
-    sums[2 * j] = sums[2 * j + 1] = Sums(0);
+  [[unroll]] for (uint i = 0; i < UNIT_FETCHES; ++i) {
+    tiles[i] = panel_tile((THREAD + i * THREADS) % PANEL_ROWS);
   }
-  Unit got = fetch_unit(tile, THREAD % TILE_ROWS, own_unit(0));
-  for (uint round = 0; round < ROUNDS; ++round) {
-    share_unit(got, own_unit(round));
-    const uint next = min(round + 1, ROUNDS - 1);
-    got = fetch_unit(tile, THREAD % TILE_ROWS, own_unit(next));
-    [[unroll]] for (uint j = 0; j < FETCHES; ++j) {
-      block[(THREAD / 8 + 32 * j) * STRIDE + THREAD % 8] = octets[j];
-      octets[j] = inputs.at[starts[j] + 8 * next];
+  [[unroll]] for (uint i = 0; i < LINE_FETCHES; ++i) {
+    const uint item = THREAD + i * THREADS;
+    const uint line = own_line(min(first + item / OCTETS, line_count - 1));
+    line_starts[i] = line / LINES_FOR_INPUT * LINE_OCTETS + item % OCTETS;
+  }
+  [[unroll]] for (uint i = 0; i < LINE_STEPS * ROW_STEPS; ++i) sums[i] = Sums(0);
+
+  fetch_round(0);
+  [[dont_unroll]] for (uint round = 0; round < ROUNDS; ++round) {
+    share_round(round);
+    fetch_round(min(round + 1, ROUNDS - 1));
+    barrier();
+    multiply_round();
+    barrier();
+  }
+
+  const uint tray = gl_SubgroupID * TRAY_QUADS;
+  [[unroll]] for (uint j = 0; j < LINE_STEPS; ++j) {
+    [[unroll]] for (uint row = 0; row < OWN_ROWS; row += 32) {
+      [[unroll]] for (uint i = 0; i < 32 / N; ++i) {
+        store_rows(sums[j * ROW_STEPS + row / N + i], staged, tray + i * N / 4, TRAY_STRIDE);
+      }
+      subgroupBarrier();
+      store_tray(tray, first + first_own_line(j), own_first_row() + first_own_row() + row,
+                 line_count);
+      subgroupBarrier();
     }
-    barrier();
-    if (first + first_own_line() < line_count) multiply_shared();
-    barrier();
   }
-  [[unroll]] for (uint i = 0; i < 2 * FETCHES; ++i) {
-    coopMatStoreNV(sums[i], squares, gl_SubgroupID * 256, 16, false);
-    subgroupBarrier();
-    store_square(first + first_own_line() + i / 2 * 16,
-                 own_first_row() + first_own_row() + i % 2 * 16, line_count);
-    subgroupBarrier();
-  }
+  barrier();
 }
 
-void main() {
-  if (group_index() >= group_count) return;
-  prepare_codebook();
-  const uint line_count = own_line_count();
-  for (uint first = own_block() * BLOCK_LINES; first < line_count;
-       first += BLOCKS_AT_ONCE * BLOCK_LINES) {
-    multiply_block(first, line_count);
-  }
-}
+void main() { multiply_own_blocks(); }

@@ -8,12 +8,13 @@ SHAPE(1) uint WORDS = 1;
 SHAPE(2) uint EARLIER = 0;
 SHAPE(3) uint SLOT_BYTES = 0;
 SHAPE(4) bool CONVOLVES = false;
+SHAPE(5) uint PIECE_SLOTS = 0;
 
 void main() {
   if (item_index() >= counts[0]) return;
   const uint column = item_index() % WORDS;
   const Sequence owner = sequence_at(item_index() / WORDS);
-  Words slot = Words(slot_of(owner, buffers[1], SLOT_BYTES));
+  Words slot = Words(block_address(buffers[1], owner.slot, SLOT_BYTES, PIECE_SLOTS));
   uint window[EARLIER + 1];
   for (uint i = 0; i < EARLIER; ++i) {
     window[i] = owner.position == 0 ? 0 : slot.at[i * WORDS + column];

@@ -28,7 +28,7 @@ float line_sum() {
 float line_max() {
   vec4 highest = vec4(MINUS_INFINITY);
   EACH_QUAD highest = max(highest, own_quad(quad, MINUS_INFINITY));
-  return group_max(max(max(highest.x, highest.y), max(highest.z, highest.w)));
+  return group_max(largest_of(highest));
 }
 
 void softmax(uint line) {
@@ -57,7 +57,6 @@ void norm(uint line) {
 
 void main() {
   const uint line = group_index();
-  if (line >= group_count) return;
   if (KIND == SOFTMAX) {
     softmax(line);
   } else if (KIND >= NORM) {

@@ -6,7 +6,6 @@ shared uint found;
 
 void main() {
   const uint expert = group_index(), lines = counts[0];
-  if (expert >= group_count) return;
   Words lists = Words(buffers[1]);
   if (THREAD == 0) found = 0;
   barrier();

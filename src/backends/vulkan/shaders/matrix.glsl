@@ -18,12 +18,14 @@ SHAPE(46) uint LEVELS_0 = 0;
 SHAPE(47) uint LEVELS_1 = 0;
 SHAPE(48) uint LEVELS_2 = 0;
 SHAPE(49) uint LEVELS_3 = 0;
+SHAPE(50) uint PIECE_TILES = 0;
 
 const uint TILE_ROWS = 16;
 const uint UNITS = (COLUMNS + 31) / 32;
 const uint TILES = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
 
 shared float codebook[16];
+shared uint codebook_bytes[16];
 
 // Every thread of the group calls this before it decodes.
 void prepare_codebook() {
@@ -31,12 +33,13 @@ void prepare_codebook() {
   if (THREAD < 16) {
     const uint word = uvec4(LEVELS_0, LEVELS_1, LEVELS_2, LEVELS_3)[THREAD / 4];
     codebook[THREAD] = float(bitfieldExtract(int(word), int(THREAD % 4 * 8), 8));
+    codebook_bytes[THREAD] = word >> THREAD % 4 * 8 & 255;
   }
   barrier();
 }
 
 uint64_t tile_address(uint64_t stack, uint expert, uint tile) {
-  return stack + uint64_t(expert * TILES + tile) * uint64_t(TILE_BYTES);
+  return block_address(stack, expert * TILES + tile, TILE_BYTES, PIECE_TILES);
 }
 
 // Four codes, one a byte. A byte placed in the mantissa of a power of two becomes a float by one
@@ -108,6 +111,14 @@ vec2 factors_of(Unit got, uint unit, uint part) {
   return vec2(factors.x * FACTOR, HAS_OFFSETS ? factors.y : 0);
 }
 
+// The codes of columns 4 * quad and on, one a byte.
+uint codes_of(Unit got, uint quad) {
+  if (CODE_BITS == 8) return got.words[quad / 4][quad % 4];
+  return (got.words[0][quad / 2] >> quad % 2 * 4 & 0x0f0f0f0fu) |
+         (got.twos[quad / 4] >> quad % 4 * 2 & 0x03030303u) << (CODE_BITS & 4) |
+         (got.ones >> quad & 0x01010101u) << (CODE_BITS & 6);
+}
+
 void decode_unit(Unit got, uint unit, out vec4 values[8]) {
   const vec2 early = factors_of(got, unit, 0);
   const vec2 late = GROUP_VALUES == 16 ? factors_of(got, unit, 1) : early;
@@ -119,13 +130,8 @@ void decode_unit(Unit got, uint unit, out vec4 values[8]) {
       values[i] = IS_BF16 ? vec4(unpack_bf16(pairs.x), unpack_bf16(pairs.y))
                           : vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y));
     } else {
-      const uint codes = CODE_BITS == 8
-                             ? got.words[i / 4][i % 4]
-                             : (got.words[0][i / 2] >> i % 2 * 4 & 0x0f0f0f0fu) |
-                                   (got.twos[i / 4] >> i % 4 * 2 & 0x03030303u) << (CODE_BITS & 4) |
-                                   (got.ones >> i & 0x01010101u) << (CODE_BITS & 6);
       const vec2 factors = i < 4 ? early : late;
-      values[i] = fma(levels_of(codes), factors.xxxx, -factors.yyyy);
+      values[i] = fma(levels_of(codes_of(got, i)), factors.xxxx, -factors.yyyy);
     }
   }
 }

@@ -2,7 +2,8 @@
 // and every so many blocks of that expert's lines.
 #include "product.glsl"
 
-const uint PANEL_ROWS = 128;
+SHAPE(5) uint PANEL_ROWS = 128;
+SHAPE(6) uint BLOCK_LINES = 64;
 const uint PANELS = (ROWS + PANEL_ROWS - 1) / PANEL_ROWS;
 #define BLOCKS_AT_ONCE counts[1]
 
@@ -17,6 +18,20 @@ uint own_line_count() {
 
 uint own_line(uint index) {
   return EXPERTS == 0 ? index : Words(ROUTES).at[own_expert() * (LINE_COUNT + 1) + 1 + index];
+}
+
+// The four rows of a quad lie 16 apart in shared memory, so that neighbours read side by side.
+uint place_of_row(uint row) { return row / 64 * 64 + row % 4 * 16 + row % 64 / 4; }
+
+void multiply_block(uint first, uint line_count);
+
+void multiply_own_blocks() {
+  prepare_codebook();
+  const uint line_count = own_line_count();
+  for (uint first = own_block() * BLOCK_LINES; first < line_count;
+       first += BLOCKS_AT_ONCE * BLOCK_LINES) {
+    multiply_block(first, line_count);
+  }
 }
 
 // Rows beyond the matrix repeat its last tile; their results are dropped.

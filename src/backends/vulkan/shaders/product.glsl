@@ -11,14 +11,13 @@ SHAPE(4) bool HAS_ADDEND = false;
 #define ROUTES buffers[5]
 #define LINE_COUNT counts[0]
 
-vec4 input_quad(uint line, uint quad) {
-  const uint source = line / LINES_FOR_INPUT;
+vec4 input_quad(uint source, uint quad) {
   if (COLUMNS % 32 == 0) return FloatQuads(buffers[1]).at[source * (COLUMNS / 4) + quad];
   return load_quad(buffers[1], COLUMNS, source, quad);
 }
 
-void store_result(uint expert, uint line, uint row, float sum) {
-  if (HAS_BIAS) sum += Floats(buffers[3]).at[expert * ROWS + row];
-  if (HAS_ADDEND) sum += Floats(buffers[4]).at[line * ROWS + row];
-  Floats(buffers[2]).at[line * ROWS + row] = sum;
+void store_results(uint expert, uint line, uint quad, vec4 sums) {
+  if (HAS_BIAS) sums += load_quad(buffers[3], ROWS, expert, quad);
+  if (HAS_ADDEND) sums += load_quad(buffers[4], ROWS, line, quad);
+  store_quad(buffers[2], ROWS, line, quad, sums);
 }

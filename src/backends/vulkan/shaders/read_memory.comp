@@ -3,7 +3,6 @@
 #include "common.glsl"
 
 void main() {
-  if (group_index() >= group_count) return;
   WordQuads memory = WordQuads(buffers[0]);
   const uint first = group_index() * THREADS * 8 + THREAD;
   uvec4 mixed = uvec4(0);

@@ -11,6 +11,7 @@ SHAPE(4) uint STATE = 1;
 SHAPE(5) uint KEY_HEADS = 1;
 SHAPE(6) uint RATES = 1;
 SHAPE(7) uint SLOT_BYTES = 0;
+SHAPE(8) uint PIECE_SLOTS = 0;
 
 // In a scan the keys are b, the queries c, the gains the steps, and the decays the constant a.
 #define RESULT Floats(buffers[2])
@@ -67,12 +68,11 @@ float advance(uint token, uint column) {
 }
 
 void main() {
-  if (group_index() >= group_count) return;
   const Sequence owner = sequence_at(group_index() / GROUPS_FOR_SEQUENCE);
   const uint place = (group_index() % GROUPS_FOR_SEQUENCE * THREADS + THREAD) / LANES;
   // Spare threads have to meet the barriers, so they repeat the last column and store nothing.
   const uint column = min(place, COLUMNS - 1);
-  Floats slot = Floats(slot_of(owner, buffers[1], SLOT_BYTES));
+  Floats slot = Floats(block_address(buffers[1], owner.slot, SLOT_BYTES, PIECE_SLOTS));
   EACH_ELEMENT state[i] = owner.position == 0 ? 0 : slot.at[column * STATE + n];
   for (uint token = owner.first_token; token < owner.first_token + owner.count; ++token) {
     const float result = advance(token, column);
