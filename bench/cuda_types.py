@@ -3,7 +3,7 @@
 
     bench/cuda_types.py [--myna PROGRAM] [TYPE...]
 
-Each model is four layers of llama-3.1-8b with a vocabulary of 512, and has random codes of one type.
+Each model is four layers of llama-3.1-8b, with a vocabulary of 512 and random codes of one type.
 """
 
 import argparse

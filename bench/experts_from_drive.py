@@ -128,7 +128,15 @@ def time_myna(words: Words, prompt: int, generated: int, bandwidth: float) -> Ru
 def time_llama_cpp(words: Words, prompt: int, generated: int) -> float:
     """Its benchmarks cannot both skip the warm-up and leave the weights in the file."""
     # Repacked weights would be a copy that cannot be evicted, and the process would be killed.
-    flags: Words = ["--no-repack", "--no-warmup", "-no-cnv", "-fit", "off", "-c", 2 * prompt + generated + 64]
+    flags: Words = [
+        "--no-repack",
+        "--no-warmup",
+        "-no-cnv",
+        "-fit",
+        "off",
+        "-c",
+        2 * prompt + generated + 64,
+    ]
     # Every token is as likely as any other, as in myna's benchmark.
     flags += ["--temp", 1e6, "--top-k", 0, "--top-p", 1, "--min-p", 0, "--ignore-eos"]
     text = "".join(random.choices(string.ascii_letters + string.digits, k=prompt or 1))

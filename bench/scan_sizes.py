@@ -63,7 +63,9 @@ def main() -> None:
             folder = Path(scratch) / f"state-{state}"
             write_model(folder, state)
             print(f"State of {state}", flush=True)
-            subprocess.run([sys.argv[1], "bench", "-m", folder, "--profile", *sys.argv[2:]], check=True)
+            subprocess.run(
+                [sys.argv[1], "bench", "-m", folder, "--profile", *sys.argv[2:]], check=True
+            )
 
 
 if __name__ == "__main__":

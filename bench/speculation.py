@@ -107,7 +107,9 @@ def measure_verify(runs: Runs) -> None:
     prompt = " a" * 16
     command = [runs.myna, "tokenize", runs.model, "--ids", "-p", prompt]
     token = json.loads(subprocess.check_output(command))[-1]
-    pairs = runs.pairs("-p", prompt, "-n", str(runs.tokens), "-l", f"{token}+1000", *fixed_length(4))
+    pairs = runs.pairs(
+        "-p", prompt, "-n", str(runs.tokens), "-l", f"{token}+1000", *fixed_length(4)
+    )
     for plain, drafted in pairs:
         print(f"{1e3 * plain.step_seconds:.2f} -> {1e3 * drafted.step_seconds:.2f} ms a step")
     ratio = statistics.median(b.step_seconds / a.step_seconds for a, b in pairs)
@@ -129,10 +131,14 @@ def main() -> None:
     parser.add_argument("-md", dest="draft_model", help="in place of the n-gram lookup")
     parser.add_argument("--myna", default="build/myna")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tokens", type=int, default=26, help="of each reply of verify; a GPU needs hundreds")
+    parser.add_argument(
+        "--tokens", type=int, default=26, help="of each reply of verify; a GPU needs hundreds"
+    )
     given, flags = parser.parse_known_args()
     drafter = ["-md", given.draft_model] if given.draft_model else ["--spec-default"]
-    measures[given.measure](Runs(given.myna, given.model, flags, drafter, given.rounds, given.tokens))
+    measures[given.measure](
+        Runs(given.myna, given.model, flags, drafter, given.rounds, given.tokens)
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // `myna convert`: writes any checkpoint as a GGUF file. It also splits and merges one.
 #include "cli/commands.h"
 #include "cli/convert_flags.h"
+#include "cli/sizes.h"
 #include "model/weights/mixes.h"
 
 namespace myna {

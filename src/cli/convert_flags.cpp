@@ -4,12 +4,13 @@
 #include <cmath>
 #include <sstream>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "base/terminal.h"
+#include "base/text_file.h"
 #include "checkpoint/gguf/parts.h"
 #include "cli/progress_meter.h"
+#include "cli/sizes.h"
 
 namespace myna {
 namespace {
@@ -36,7 +37,7 @@ void declare_type_flags(CommandLine& line, QuantizeOptions& types) {
   line.on_value(
       "--tensor-type-file FILE",
       [&](const std::string& path) {
-        std::istringstream words(read_file(path));
+        std::istringstream words(read_text_file(path));
         for (std::string word; words >> word;) types.overrides.push_back(parse_type_override(word));
       },
       "Many of those, apart by white space");
@@ -84,22 +85,6 @@ std::string size_summary(const Checkpoint& file) {
 }
 
 }  // namespace
-
-uint64_t parse_file_size(const std::string& text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  std::string unit = text.substr(digits);
-  for (char& letter : unit)
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  if (unit.ends_with('B')) unit.pop_back();
-  const bool is_binary = unit.size() == 2 && unit[1] == 'I';
-  const size_t power = unit.empty() ? 0 : std::string_view(" KMGT").find(unit[0]);
-  require(digits > 0 && power != std::string::npos && (unit.size() < 2 || is_binary),
-          "expected a size such as 4.5G or 800MiB, not \"{}\"", text);
-  const double bytes =
-      parse_as<double>(text.substr(0, digits)) * std::pow(is_binary ? 1024 : 1000, power);
-  require(bytes >= 1 && bytes < 0x1p62, "{} is not a possible size", text);
-  return std::llround(bytes);
-}
 
 void ConvertFlags::declare(CommandLine& line) {
   options.quantize.allows_requantizing = false;

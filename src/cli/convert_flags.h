@@ -7,9 +7,6 @@
 
 namespace myna {
 
-/// Bytes, with K, M, G or T for powers of 1000, and KiB and the like for powers of 1024.
-uint64_t parse_file_size(const std::string& text);
-
 struct ConvertFlags {
   ModelFlags model;
   ConvertOptions options;

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <fstream>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "model/decision_model.h"
@@ -40,7 +40,7 @@ struct DecideFlags {
     const bool is_inline = questions && questions->find('{') != std::string::npos;
     Json all = !questions  ? Json::object()
                : is_inline ? parse_json(*questions, "--questions")
-                           : parse_json(read_file(*questions), *questions);
+                           : parse_json(read_text_file(*questions), *questions);
     require(all.is_object(), "--questions must be an object of questions by id");
     all.update(asked);
     return all.empty() ? Json() : all;
@@ -48,7 +48,7 @@ struct DecideFlags {
 
   Json read_state() const {
     if (!state_file) return state.value_or("");
-    const std::string text = read_file(*state_file);
+    const std::string text = read_text_file(*state_file);
     return state_file->ends_with(".json") ? parse_json(text, *state_file) : Json(text);
   }
 };
@@ -75,7 +75,9 @@ int decide_lines(std::istream& input, Engine& engine, const Json& questions,
   int status = 0;
   std::string line;
   for (size_t number = 1; std::getline(input, line); ++number) {
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+    require(number > 1 || !is_utf16(line), "the file of states is in UTF-16: save it as UTF-8");
+    trim_line_marks(line);
+    if (line.find_first_not_of(" \t") == std::string::npos) continue;
     try {
       fmt::print("{}\n", decide(engine, request_of_line(line, questions), options));
     } catch (const Error& error) {

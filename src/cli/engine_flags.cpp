@@ -3,8 +3,9 @@
 #include <cctype>
 #include <limits>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/text_file.h"
+#include "cli/sizes.h"
 #include "engine/placement/device_list.h"
 #include "engine/ranks/ranks.h"
 #include "engine/working_memory.h"
@@ -53,7 +54,7 @@ void declare_cache_flags(CommandLine& line, EngineOptions& options) {
       "Also save it in this folder, so that it survives a restart");
   line.on_value(
       "--cache-dir-size SIZE",
-      [&options](const std::string& text) { options.cache_folder_bytes = parse_size(text); },
+      [&options](const std::string& text) { options.cache_folder_bytes = parse_memory_size(text); },
       fmt::format("The most that the folder holds (default: {}G)",
                   options.cache_folder_bytes >> 30));
 }
@@ -70,7 +71,7 @@ void declare_template_flags(CommandLine& line, std::string& chat_template) {
   line.on_value(
           "--chat-template-file FILE",
           [&chat_template](const std::string& path) {
-            chat_template = read_file(path);
+            chat_template = read_text_file(path);
             require(!chat_template.empty(), "{} is empty", path);
           },
           "The same, from a file")
@@ -100,19 +101,6 @@ void parse_value(const std::string& text, TensorType& type) {
   const auto named = tensor_type_named(text);
   require(named.has_value(), "expected f32, f16, bf16, q8_0 or q4_0, not \"{}\"", text);
   type = *named;
-}
-
-uint64_t parse_size(const std::string& text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  std::string unit = digits < text.size() ? text.substr(digits) : "M";
-  for (char& letter : unit) letter = static_cast<char>(std::toupper(letter & 0xff));
-  const size_t power = std::string_view("KMGT").find(unit[0]);
-  const std::string_view rest = std::string_view(unit).substr(1);
-  require(digits > 0 && power != std::string::npos && (rest.empty() || rest == "B" || rest == "IB"),
-          "expected a size such as 600M or 8G, not \"{}\"", text);
-  const double bytes = parse_as<double>(text.substr(0, digits)) * (uint64_t{1024} << 10 * power);
-  require(bytes >= 1 && bytes < 0x1p62, "{} is out of range", text);
-  return static_cast<uint64_t>(bytes);
 }
 
 void EngineFlags::declare(CommandLine& line) {
@@ -147,11 +135,11 @@ void EngineFlags::declare(CommandLine& line) {
       .env("LLAMA_ARG_CACHE_TYPE_V");
   line.on_value(
       "--memory-limit SIZE",
-      [this](const std::string& text) { options.memory_limit = parse_size(text); },
+      [this](const std::string& text) { options.memory_limit = parse_memory_size(text); },
       "The most of the main memory that the model takes, as 600M or 8G");
   line.on_value(
       "--gpu-memory-limit SIZE",
-      [this](const std::string& text) { options.gpu_memory_limit = parse_size(text); },
+      [this](const std::string& text) { options.gpu_memory_limit = parse_memory_size(text); },
       "The same for each GPU; what does not fit goes to the CPU");
   declare_template_flags(line, chat_template);
   declare_cache_flags(line, options);

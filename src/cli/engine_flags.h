@@ -17,9 +17,6 @@ class RankLeader;
 /// Reads the value of -ctk or -ctv.
 void parse_value(const std::string& text, TensorType& type);
 
-/// Reads "600M", "8G" or "1.5T", in powers of 1024. A plain number is in MiB.
-uint64_t parse_size(const std::string& text);
-
 struct SpeculationFlags {
   std::string model;
   bool needs_model = false;

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/text_file.h"
 
 namespace myna {
 
@@ -29,7 +29,7 @@ std::string process_escapes(std::string_view text) {
 }
 
 std::string read_prompt_file(const std::string& path) {
-  std::string text = read_file(path);
+  std::string text = read_text_file(path);
   if (text.ends_with('\n')) text.pop_back();
   return text;
 }

@@ -119,7 +119,8 @@ std::shared_ptr<const LoadedModel> SpeculationFlags::load(const ModelFlags& main
   LoadOptions loading;
   loading.model.architecture_folders = main.options.architecture_folders;
   loading.model.context_length = context_length;
-  return std::make_shared<const LoadedModel>(load_model_files(locate_drafter(model, main), loading));
+  return std::make_shared<const LoadedModel>(
+      load_model_files(locate_drafter(model, main), loading));
 }
 
 }  // namespace myna

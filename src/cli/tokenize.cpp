@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/terminal.h"
+#include "base/text_file.h"
 #include "checkpoint/checkpoint.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
@@ -35,7 +35,7 @@ int tokenize_command(CommandLine& line) {
   require(tokenizer != nullptr, "{} has no tokenizer", path.string());
   // A file keeps its final newline here.
   const std::string text =
-      input.prompt ? *input.prompt : read_file(input.file.value_or("/dev/stdin"));
+      input.prompt ? *input.prompt : read_exact_text_file(input.file.value_or("/dev/stdin"));
   const std::vector<Token> tokens = tokenizer->encode({input.unescape(text)}, options);
 
   if (only_ids) {

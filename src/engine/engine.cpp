@@ -35,9 +35,9 @@ class Engine::Worker {
         options(std::move(chosen)),
         batcher_(loaded, device, options),
         decision_head_(compile_decision_head(loaded.model, device, batcher_.limits())),
-        setting_{loaded.tokenizer.get(), batcher_.limits().max_positions,
-                 batcher_.limits().max_tokens, decoder_start(loaded.model, batcher_.limits().max_positions),
-                 loaded.model.embedder},
+        setting_{
+            loaded.tokenizer.get(), batcher_.limits().max_positions, batcher_.limits().max_tokens,
+            decoder_start(loaded.model, batcher_.limits().max_positions), loaded.model.embedder},
         counters_(batcher_.count()),
         thread_([this] { work(); }) {}
 

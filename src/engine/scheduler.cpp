@@ -124,7 +124,8 @@ void Scheduler::assign_prompts() {
   const auto reading = static_cast<size_t>(std::count_if(
       running_.begin(), running_.end(), [](const Task* task) { return !task->is_streaming; }));
   for (Task* task : running_) {
-    if (!task->is_streaming && !task->is_busy && step_.size() < streams + step_share(reading, limits_))
+    if (!task->is_streaming && !task->is_busy &&
+        step_.size() < streams + step_share(reading, limits_))
       step_.push_back({task, 0});
   }
   if (step_.size() == streams) return;

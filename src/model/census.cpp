@@ -6,7 +6,7 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/text_file.h"
 
 namespace myna {
 
@@ -64,7 +64,7 @@ Census parse_census(std::string_view text, const std::string& path) {
 }  // namespace
 
 Census read_census(const std::filesystem::path& path) {
-  return parse_census(read_file(path), path.string());
+  return parse_census(read_text_file(path), path.string());
 }
 
 Census built_in_census() {

@@ -5,7 +5,7 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/text_file.h"
 #include "model/binding.h"
 #include "model/lua_values.h"
 #include "model/nearest_name.h"
@@ -40,7 +40,7 @@ void add_user_files(const std::filesystem::path& root, const std::filesystem::pa
   }
   std::sort(paths.begin(), paths.end());
   for (const std::filesystem::path& path : paths) {
-    files.push_back(file_in(subfolder, path, read_file(path, max_architecture_file_bytes)));
+    files.push_back(file_in(subfolder, path, read_text_file(path, max_architecture_file_bytes)));
   }
 }
 

@@ -74,7 +74,9 @@ int main(int count, char**) {
       const CaseResults actual = run_case(*cpu::open(set, {2}), test);
       const double error = worst_error(actual, expected);
       const bool same = run_case(*cpu::open(set, {1}), test, Batching::Stepwise) == actual;
-      const char* verdict = error > allowed_error(test.precision) ? "wrong" : same ? "ok" : "varies";
+      const char* verdict = error > allowed_error(test.precision) ? "wrong"
+                            : same                                ? "ok"
+                                                                  : "varies";
       fmt::print("{}: {} on {}, error {:.1e}\n", verdict, test.name, set, error);
     }
   }

@@ -24,7 +24,7 @@ class CudaProducts : public CudaTest {
       const std::span<const float> values = plan->run(0, batch).values[0];
       const size_t width = values.size() / size;
       // Rows from all over a large batch.
-      for (int i = 0; i < size; i += size > 1000 ? size / vocabulary / vocabulary * vocabulary + 1 : 1)
+      for (int i = 0; i<size; i += size> 1000 ? size / vocabulary / vocabulary * vocabulary + 1 : 1)
         rows[batch.tokens[i]].assign(&values[i * width], &values[i * width] + width);
     }
     return rows;

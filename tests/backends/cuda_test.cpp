@@ -6,8 +6,8 @@
 #include "backends/selftest/expert_devices.h"
 #include "backends/selftest/selftest.h"
 #include "expert_programs.h"
-#include "support/errors.h"
 #include "support/cuda.h"
+#include "support/errors.h"
 
 namespace myna {
 namespace {
@@ -135,7 +135,7 @@ TEST_F(Cuda, QuantizedCachesRoundAboutAsWellAsTheReference) {
     test.cache_type = type;
     const double error = selftest::worst_error(run_case(*device, test), exact);
     const double usual = selftest::worst_error(run_case(*reference, test), exact);
-    std::printf("ROUNDING %g %g\n", error, usual); //KNOB
+    std::printf("ROUNDING %g %g\n", error, usual);  // KNOB
     EXPECT_GT(error, 0);
     EXPECT_LE(error, 1.1 * usual) << format_of(type).name;
   }

@@ -2,6 +2,7 @@
 
 #include "cli/bench/settings.h"
 #include "cli/prompt_flags.h"
+#include "cli/sizes.h"
 #include "support/errors.h"
 
 namespace myna::flag_tests {
@@ -68,10 +69,11 @@ TEST(CommandLine, ChoosesDrafters) {
 }
 
 TEST(CommandLine, ReadsSizesListsAndEscapes) {
-  EXPECT_EQ(parse_size("600M"), uint64_t{600} << 20);
-  EXPECT_EQ(parse_size("1.5GiB"), uint64_t{3} << 29);
-  EXPECT_EQ(parse_size("100"), uint64_t{100} << 20);
-  for (const char* bad : {"", "G", "5X", "-1G"}) EXPECT_ERROR(parse_size(bad), "expected a size");
+  EXPECT_EQ(parse_memory_size("600M"), uint64_t{600} << 20);
+  EXPECT_EQ(parse_memory_size("1.5GiB"), uint64_t{3} << 29);
+  EXPECT_EQ(parse_memory_size("100"), uint64_t{100} << 20);
+  for (const char* bad : {"", "G", "5X", "-1G"})
+    EXPECT_ERROR(parse_memory_size(bad), "expected a size");
   EXPECT_THAT(parse_integer_list("7,1-3,0-16+8,1-9*3"), ElementsAre(7, 1, 2, 3, 0, 8, 16, 1, 3, 9));
   EXPECT_ERROR(parse_integer_list("0-8*2"), "never ends");
   EXPECT_EQ(process_escapes(R"(a\tb\x41\q\)"), "a\tbA\\q\\");

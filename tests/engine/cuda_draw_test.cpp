@@ -57,7 +57,8 @@ TEST_F(CudaDraws, LeaveLogitsThatAreNotFiniteToTheHost) {
   // For tokens 0, 1 and 2: no numbers, infinities and ordinary values.
   const ValueId ids = g.apply(Function::ToFloat, {g.token_ids()});
   const ValueId factor = g.apply(
-      Function::Divide, {g.real(1), g.apply(Function::Sqrt, {g.apply(Function::Subtract, {ids, g.real(1)})})});
+      Function::Divide,
+      {g.real(1), g.apply(Function::Sqrt, {g.apply(Function::Subtract, {ids, g.real(1)})})});
   g.finish({g.apply(Function::Multiply, {g.rows({logit_count}), factor})});
   const Batch batch{.sequences = {{.count = 3}},
                     .tokens = {0, 1, 2},

@@ -76,7 +76,9 @@ def make(case, folder, recording):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(json.dumps(content))
         if name.endswith("_Dense/config.json"):
-            layer = torch.nn.Linear(content["in_features"], content["out_features"], content["bias"])
+            layer = torch.nn.Linear(
+                content["in_features"], content["out_features"], content["bias"]
+            )
             weights = (folder / name).with_name("model.safetensors")
             save_file(layer.state_dict(prefix="linear."), weights)
     if reading:

@@ -21,7 +21,9 @@ def mixture(tmp_path_factory):
     weights = random_weights(WIDTH, 2 * [attention_shapes(WIDTH, False)], 1)
     weights = {name: w.astype(np.float16) for name, w in weights.items() if ".mlp." not in name}
     shape = {"num_local_experts": EXPERTS, "num_experts_per_tok": 2, "intermediate_size": HIDDEN}
-    write_model(folder, weights, architectures=["MixtralForCausalLM"], model_type="mixtral", **shape)
+    write_model(
+        folder, weights, architectures=["MixtralForCausalLM"], model_type="mixtral", **shape
+    )
     # Each matrix is another stretch of these.
     noise = np.random.default_rng(2).normal(0, 0.1, 2 * WIDTH * HIDDEN).astype(np.float16)
     starts = itertools.count(0, 101)

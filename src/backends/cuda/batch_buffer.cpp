@@ -82,8 +82,8 @@ void BatchBuffer::write(const BatchShape& shape, const Batch& batch, const State
   for (int index = 0, token = 0; index < shape.sequences; ++index) {
     const SequenceStep& sequence = batch.sequences[index];
     const int slot = state.place_of(sequence.slot);
-    writable(step.sequences)[index] = {token, sequence.count, sequence.position, slot, slot,
-                                       sequence.source_length};
+    writable(step.sequences)[index] = {token, sequence.count, sequence.position,
+                                       slot,  slot,           sequence.source_length};
     for (int i = 0; i < sequence.count; ++i, ++token) {
       writable(step.positions)[token] = sequence.position + i;
       writable(step.token_sequences)[token] = index;

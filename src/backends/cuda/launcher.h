@@ -18,7 +18,8 @@ using CapturedGraph = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 class Launcher {
  public:
-  explicit Launcher(const Hardware& hardware) : hardware_(hardware), stream_(make_stream()), mark_(make_event()) {}
+  explicit Launcher(const Hardware& hardware)
+      : hardware_(hardware), stream_(make_stream()), mark_(make_event()) {}
 
   cudaStream_t stream() const { return stream_.get(); }
   void wait() const;

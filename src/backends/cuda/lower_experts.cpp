@@ -32,7 +32,9 @@ class ExpertsLowering {
   void emit() {
     if (!is_packed(lowering_, node_)) return emit_exact();
     // While few rows share an expert, sorting them costs more than it saves.
-    rows_ == 1 || pairs() * (getenv("EXP_T") ? atoi(getenv("EXP_T")) : 2) <= stack().count ? emit_streamed() : emit_tiled();
+    rows_ == 1 || pairs() * (getenv("EXP_T") ? atoi(getenv("EXP_T")) : 2) <= stack().count
+        ? emit_streamed()
+        : emit_tiled();
   }
 
  private:
@@ -112,12 +114,13 @@ class ExpertsLowering {
     mix.hidden = readable(hidden.hidden);
     mix.output = lowering_.define_floats(target_);
     hidden.has_early_input = lowering_.launch_count() > launches_with_input_;
-    int& mp = const_cast<int&>(lowering_.hardware.multiprocessors); const int all = mp; //KNOB
-    if (getenv("HID_MP")) mp = atoi(getenv("HID_MP")); //KNOB
+    int& mp = const_cast<int&>(lowering_.hardware.multiprocessors);
+    const int all = mp;                                 // KNOB
+    if (getenv("HID_MP")) mp = atoi(getenv("HID_MP"));  // KNOB
     lowering_.emit(hidden);
-    mp = getenv("MIX_MP") ? atoi(getenv("MIX_MP")) : all; //KNOB
+    mp = getenv("MIX_MP") ? atoi(getenv("MIX_MP")) : all;  // KNOB
     lowering_.emit(mix);
-    mp = all; //KNOB
+    mp = all;  // KNOB
   }
 
   void emit_tiled() {
@@ -146,7 +149,8 @@ class ExpertsLowering {
     const auto connect = [&](TiledProduct& hidden, TiledProduct& down) {
       hidden.projections.activated = true;
       hidden.projections.outputs[0].staged = down.x;
-      return down.projections.outputs[0].plain = lowering_.scratch_rows(down.rows, down_.matrix.rows);
+      return down.projections.outputs[0].plain =
+                 lowering_.scratch_rows(down.rows, down_.matrix.rows);
     };
     TiledProducts hidden{through(hidden_, sorted_rows)};
     TiledProducts down{through({.items = {down_}, .count = 1}, sorted_rows)};
@@ -156,8 +160,8 @@ class ExpertsLowering {
       down.shared = through({.items = {shared_down_}, .count = 1}, rows_);
       mix.shared = readable(connect(hidden.shared, down.shared));
     }
-    lowering_.emit(StageRows{input_.x, input_.norm, rows_, stack().columns, hidden.main.x, sort.places,
-                             routing_.used, hidden.shared.x});
+    lowering_.emit(StageRows{input_.x, input_.norm, rows_, stack().columns, hidden.main.x,
+                             sort.places, routing_.used, hidden.shared.x});
     for (TiledProducts* products : {&hidden, &down}) {
       products->main.groups = sort.groups;
       products->main.group_count = group_count;
@@ -212,7 +216,7 @@ class ExpertsLowering {
   Term shared_;
   Residual residual_;
   Projection down_;
-  Projections hidden_;  ///< The arguments of the activation.
+  Projections hidden_;      ///< The arguments of the activation.
   Projection shared_down_;  ///< These two have no rows unless they were absorbed.
   Projections shared_hidden_;
   NormedRows input_;

@@ -27,7 +27,8 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
   if (packed && suits_few_rows(projections, rows, lowering.hardware)) {
     Staged staged = lowering.offered_staged(x, columns);
     NormedRows input = staged.data ? NormedRows{} : lowering.normed_lines(x, columns);
-    if (!is_aligned(input.x) || !is_aligned(input.norm.scale) || columns % 4 != 0 || !getenv("FEW_F32")) {
+    if (!is_aligned(input.x) || !is_aligned(input.norm.scale) || columns % 4 != 0 ||
+        !getenv("FEW_F32")) {
       staged = lowering.staged_lines(x, columns);
       input = {};
     }
@@ -58,7 +59,8 @@ bool is_spoken_for(const Lowering& lowering, ValueId product) {
 bool is_packed(const Lowering& lowering, const Node& product) {
   const Graph& graph = lowering.index.graph();
   return !has_plain_matrices(lowering.program, graph, product) &&
-         !(lowering.is_exact && !getenv("NO_EXACT") && has_half_matrices(lowering.program, graph, product));
+         !(lowering.is_exact && !getenv("NO_EXACT") &&
+           has_half_matrices(lowering.program, graph, product));
 }
 
 void emit_tiled_product(Lowering& lowering, const TiledProducts& products) {
@@ -74,16 +76,15 @@ Projection projection_of(Lowering& lowering, const Node& linear) {
 void lower_linear(Lowering& lowering, ValueId value) {
   const Node& linear = lowering.node(value);
   const auto is_plain = [&](const Node& product) {
- return has_plain_matrices(lowering.program, lowering.index.graph(), product);
-};
+    return has_plain_matrices(lowering.program, lowering.index.graph(), product);
+  };
   std::vector<ValueId> group = {value};
   for (const ValueId other : lowering.index.readers(linear.inputs[op::Linear::X])) {
     if (other == no_value || lowering.is_done(other) || group.size() == Projections::most) continue;
     const Node& sibling = lowering.node(other);
     if (sibling.as<op::Linear>() && lines_of(sibling) == lines_of(linear) &&
         is_packed(lowering, sibling) == is_packed(lowering, linear) &&
- is_plain(sibling) == is_plain(linear) &&
-        !is_spoken_for(lowering, other)) {
+        is_plain(sibling) == is_plain(linear) && !is_spoken_for(lowering, other)) {
       group.push_back(other);
     }
   }

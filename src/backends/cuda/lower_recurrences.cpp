@@ -78,8 +78,10 @@ void lower_recurrence(Lowering& lowering, ValueId value) {
   }
   recurrence.output = lowering.define_floats(value).data;
   if (lowering.is_exact || !suits_chunks(recurrence, lowering.hardware)) {
-    return recurrence.state_size > Recurrence::longest_in_registers ? lowering.emit(LongRecurrence{recurrence}) : lowering.emit(recurrence);
-}
+    return recurrence.state_size > Recurrence::longest_in_registers
+               ? lowering.emit(LongRecurrence{recurrence})
+               : lowering.emit(recurrence);
+  }
   std::byte* records = lowering.scratch<std::byte>(chunk_record_bytes(recurrence));
   for (const bool prepares : {true, false})
     lowering.emit(ChunkedRecurrence{recurrence, records, prepares});

@@ -25,7 +25,7 @@ struct LoweringContext {
   BatchShape shape;
   Step step;
   const float* embeddings;
-  int* counters;     ///< `attention_counters` zeros.
+  int* counters;  ///< `attention_counters` zeros.
   int2* candidates;
 };
 

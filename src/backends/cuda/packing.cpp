@@ -45,7 +45,8 @@ void put_codes(Codes codes, const uint32_t* bytes, size_t quarter, size_t lane, 
       for (size_t i = 0; i < 2; ++i) put(quarter * 2 + i, nibbles(2 * i) | nibbles(2 * i + 1) << 2);
       break;
     case Codes::Fives:
-      put(16 + quarter, nibbles(0, 4) | nibbles(1, 4) << 1 | nibbles(2, 4) << 2 | nibbles(3, 4) << 3);
+      put(16 + quarter,
+          nibbles(0, 4) | nibbles(1, 4) << 1 | nibbles(2, 4) << 2 | nibbles(3, 4) << 3);
       [[fallthrough]];
     case Codes::Nibbles:
       for (size_t i = 0; i < 4; ++i) put(quarter * 4 + i, nibbles(i));
@@ -263,8 +264,9 @@ void TilePacker::pack_codes(int block, std::byte* units) const {
     uint32_t bytes[block_columns / 2];
     put_pairs(reinterpret_cast<std::byte*>(bytes), upper, padded_, block_columns);
     for (size_t quarter = 0; quarter < 4; ++quarter) {
- for (size_t t = 0; t < 4; ++t) put_codes(encoding_.codes, bytes + quarter * 32 + t, quarter, row * 4 + t, units);
-}
+      for (size_t t = 0; t < 4; ++t)
+        put_codes(encoding_.codes, bytes + quarter * 32 + t, quarter, row * 4 + t, units);
+    }
   }
 }
 

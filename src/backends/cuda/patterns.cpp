@@ -91,7 +91,8 @@ bool is_contiguous_view(const Node& node) {
 }
 
 bool carries_slot(const Node& node) {
-  return node.as<op::History>() || node.as<op::CausalConvolution>() || node.as<op::SelectiveScan>() || node.as<op::DeltaRule>();
+  return node.as<op::History>() || node.as<op::CausalConvolution>() ||
+         node.as<op::SelectiveScan>() || node.as<op::DeltaRule>();
 }
 
 GraphIndex::GraphIndex(const Graph& graph) : graph_(graph), readers_(graph.nodes.size()) {

@@ -100,8 +100,9 @@ class CudaPlan final : public Plan {
   }
 
   void start_profile() override {
- early_.reset();
- profiler_.emplace(); }
+    early_.reset();
+    profiler_.emplace();
+  }
 
   std::vector<OperationTime> finish_profile() override {
     const std::optional<Profiler> profiler = std::exchange(profiler_, std::nullopt);
@@ -144,7 +145,8 @@ class CudaPlan final : public Plan {
     const Graph& graph = program_.entries[shape.entry];
     DrawTokens draw = drawer_.prepare(batch.draws, shape.rows(graph.nodes[graph.results[0]].rows),
                                       shape.candidates);
-    const bool goes_on = step.graph && !profiler_ && !getenv("NO_EARLY") && EarlyStep::can_follow(program_, shape, batch);
+    const bool goes_on = step.graph && !profiler_ && !getenv("NO_EARLY") &&
+                         EarlyStep::can_follow(program_, shape, batch);
     if (goes_on) draw.next = batch_.next_step(shape, state_.spare_place());
     const Launch launch = launch_of(draw, hardware_);
     launcher_.issue({&launch, 1});
@@ -266,7 +268,8 @@ class CudaPlan final : public Plan {
     workspace.rewind(workspace_.data());
     LoweredStep lowered = lower_step(context_for(shape), workspace);
     lowered.launches.insert(lowered.launches.begin(), launch_of(batch_.upload(), hardware_));
-    small_transfers_.add_launches(program_.entries[shape.entry], shape, embeddings_.data(), hardware_, lowered);
+    small_transfers_.add_launches(program_.entries[shape.entry], shape, embeddings_.data(),
+                                  hardware_, lowered);
 
     return lowered;
   }

@@ -35,7 +35,8 @@ void SmallTransfers::add_launches(const Graph& graph, const BatchShape& shape, s
     Floats& result = lowered.results[i];
     if (result.data == nullptr || taken + count > most_floats) continue;
     float* target = result_floats() + std::exchange(taken, taken + count);
-    launches.push_back(copy_of_rows(result, shape.rows(node.rows), width_of(node), target, hardware));
+    launches.push_back(
+        copy_of_rows(result, shape.rows(node.rows), width_of(node), target, hardware));
     result = {target, node.width()};
   }
 }
@@ -48,7 +49,8 @@ bool SmallTransfers::offer(std::span<const float> given) const {
 
 bool SmallTransfers::is_on_host(const Floats& result) const {
   const std::less<const float*> before;
-  return !before(result.data, result_floats()) && before(result.data, result_floats() + most_floats);
+  return !before(result.data, result_floats()) &&
+         before(result.data, result_floats() + most_floats);
 }
 
 }  // namespace myna::cuda

@@ -30,7 +30,8 @@ State::State(const Program& program, const PlanOptions& options) : slot_places_(
   }
   for (Array& array : arrays_) {
     array.offset = bytes_;
-    bytes_ += round_up(array.stride * (array.count + (array.pool == StateBlock::slots)), buffer_alignment);
+    bytes_ += round_up(array.stride * (array.count + (array.pool == StateBlock::slots)),
+                       buffer_alignment);
   }
 }
 

@@ -21,7 +21,8 @@ class State {
   CacheView cache(int index) const;
   Slots<std::byte> slots(int index) const;
 
-  /// There is one slot more than was asked for, and slots move. These give places among all of them.
+  /// There is one slot more than was asked for, and slots move. These give places among all of
+  /// them.
   int place_of(int slot) const { return has_slots() ? slot_places_[slot] : 0; }
   int spare_place() const { return slot_places_.back(); }
   /// After a step has left this slot's state in the spare place.
@@ -43,7 +44,7 @@ class State {
   bool has_slots() const { return arrays_.size() > caches_.size(); }
 
   std::vector<CacheView> caches_;
-  std::vector<Array> arrays_;  ///< Those of the caches, and then those of the slots.
+  std::vector<Array> arrays_;     ///< Those of the caches, and then those of the slots.
   std::vector<int> slot_places_;  ///< The last is the spare one.
   size_t bytes_ = 0;
   DeviceMemory memory_;

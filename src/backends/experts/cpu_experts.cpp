@@ -16,10 +16,20 @@ namespace {
 
 /// From here on, a step also borrows the staging stacks.
 const size_t least_long_step_tokens = getenv("MYNA_X_LONG") ? atoi(getenv("MYNA_X_LONG")) : 16;
-double xnow() { static auto t0 = std::chrono::steady_clock::now(); return std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count(); }
+double xnow() {
+  static auto t0 = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count();
+}
 double xt[5];
-struct XT { int i; double t = xnow(); ~XT() { xt[i] += xnow() - t; } };
-int xmark(const char* what) { log(LogLevel::Info, "X {} at {:.2f}", what, xnow()); return 0; }
+struct XT {
+  int i;
+  double t = xnow();
+  ~XT() { xt[i] += xnow() - t; }
+};
+int xmark(const char* what) {
+  log(LogLevel::Info, "X {} at {:.2f}", what, xnow());
+  return 0;
+}
 
 StackWriter& writer_of(Plan& plan, const Device& gpu) {
   StackWriter* writer = plan.stack_writer();
@@ -42,7 +52,8 @@ PlanOptions with_room_for_requests(PlanOptions options) {
 int64_t widest_input(const std::vector<Route>& routes) {
   int64_t columns = 1;
   for (const Route& route : routes) {
-    for (const Segment& segment : route.segments) columns = std::max(columns, segment.given_columns);
+    for (const Segment& segment : route.segments)
+      columns = std::max(columns, segment.given_columns);
   }
   return columns;
 }
@@ -63,7 +74,8 @@ class CpuExpertsPlan final : public Plan {
     for (const ExpertLayer& layer : layers)
       dispatches_.emplace_back(layer.experts, layer.cached, sender_.must_pack());
     cpu_batch_.sequences.emplace_back().pages.resize(program.pools.size());
-    const size_t floats = widest_input(cut_.long_routes) * with_room_for_requests(options).max_tokens;
+    const size_t floats =
+        widest_input(cut_.long_routes) * with_room_for_requests(options).max_tokens;
     std::byte* pinned = gpu_->stack_writer()->allocate(floats * sizeof(float));
     relay_.gather_in({reinterpret_cast<float*>(pinned), floats});
     xmark("pinned");
@@ -92,14 +104,25 @@ class CpuExpertsPlan final : public Plan {
         });
       } else {
         Plan& plan = relay_.next().part == ExpertCut::Gpu ? *gpu_ : *cpu_;
-        relay_.run_next([&](int e, const Batch& b) { XT t{0}; return plan.run(e, b); });
+        relay_.run_next([&](int e, const Batch& b) {
+          XT t{0};
+          return plan.run(e, b);
+        });
       }
     }
     xt[4] += xnow() - x0;
     if (++xsteps == 32 || batch.tokens.size() > 1) {
       const double k = 1e3 / xsteps;
-      log(LogLevel::Info, "X {} tokens: ms all {:.2f} gpu {:.2f} answer {:.2f} (send {:.2f} cpu {:.2f}) hit {:.2f} sent {:.2f}", batch.tokens.size(), xt[4]*k, xt[0]*k, xt[1]*k, xt[2]*k, xt[3]*k, double(hits_-xh)/(uses_-xu), double(sent_-xs)/(uses_-xu));
-      xu = uses_; xh = hits_; xs = sent_; xsteps = 0; std::fill_n(xt, 5, 0.);
+      log(LogLevel::Info,
+          "X {} tokens: ms all {:.2f} gpu {:.2f} answer {:.2f} (send {:.2f} cpu {:.2f}) hit {:.2f} "
+          "sent {:.2f}",
+          batch.tokens.size(), xt[4] * k, xt[0] * k, xt[1] * k, xt[2] * k, xt[3] * k,
+          double(hits_ - xh) / (uses_ - xu), double(sent_ - xs) / (uses_ - xu));
+      xu = uses_;
+      xh = hits_;
+      xs = sent_;
+      xsteps = 0;
+      std::fill_n(xt, 5, 0.);
     }
     return relay_.results();
   }

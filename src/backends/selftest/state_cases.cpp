@@ -152,7 +152,9 @@ void add_state_cases(std::vector<Case>& cases) {
     });
     add(fmt::format("delta_rule, state {}", state), Precision::Half, [=](CaseBuilder& g) {
       return delta(g, {state < 128 ? 2 : 1, state},
-                   {state < 128 ? 4 : 2, state == 23 ? 85 : state > 256 ? 20 : std::min(state, 128)});
+                   {state < 128 ? 4 : 2, state == 23   ? 85
+                                         : state > 256 ? 20
+                                                       : std::min(state, 128)});
     });
   }
   add("selective_scan, a rate for each value", Precision::Half, [](CaseBuilder& g) {

@@ -11,7 +11,8 @@ namespace {
 
 /// `Sequence` of shaders/batch.glsl.
 struct SequenceRecord {
-  int32_t first_token, count, position, slot, source_length, page_tables, table_length, batch_tokens;
+  int32_t first_token, count, position, slot, source_length, page_tables, table_length,
+      batch_tokens;
 };
 
 int32_t word_at(size_t byte) { return static_cast<int32_t>(byte / sizeof(int32_t)); }
@@ -51,8 +52,13 @@ void BatchLayout::write(const Batch& batch, std::byte* to) const {
   for (int32_t index = 0; index < std::ssize(batch.sequences); ++index) {
     const SequenceStep& step = batch.sequences[index];
     const auto table_start = [&] { return tables + table * table_length * sizeof(int32_t); };
-    const SequenceRecord record{token, step.count, step.position, step.slot, step.source_length,
-                                word_at(table_start()), static_cast<int32_t>(table_length),
+    const SequenceRecord record{token,
+                                step.count,
+                                step.position,
+                                step.slot,
+                                step.source_length,
+                                word_at(table_start()),
+                                static_cast<int32_t>(table_length),
                                 static_cast<int32_t>(batch.tokens.size())};
     put(sequences, index, record);
     for (const std::span<const int32_t> pages : step.pages) {

@@ -10,7 +10,8 @@ BlockArray::BlockArray(const Context& context, Arena& arena, size_t count, size_
     : stride_(stride), piece_blocks_(std::max<size_t>(count, 1)) {
   const size_t largest = context.hardware().largest_allocation;
   // A power of two spares the shaders a division.
-  if (count * stride > largest) piece_blocks_ = std::bit_floor(std::max<size_t>(largest / stride, 1));
+  if (count * stride > largest)
+    piece_blocks_ = std::bit_floor(std::max<size_t>(largest / stride, 1));
   std::vector<uint64_t> addresses;
   for (size_t first = 0; first == 0 || first < count; first += piece_blocks_) {
     pieces_.push_back(arena.take(std::min(piece_blocks_, count - first) * stride));

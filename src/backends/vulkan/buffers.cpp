@@ -86,7 +86,8 @@ Buffer::Buffer(const Context& context, uint64_t bytes, Side side)
 }
 
 Place Arena::take(uint64_t bytes) {
-  const uint64_t shared_bytes = std::min<uint64_t>(16 << 20, context_.hardware().largest_allocation);
+  const uint64_t shared_bytes =
+      std::min<uint64_t>(16 << 20, context_.hardware().largest_allocation);
   bytes = round_up(std::max<uint64_t>(bytes, 1), 256);
   if (bytes > left_ && bytes > shared_bytes / 4) {
     return buffers_.emplace_back(context_, bytes, Buffer::Side::Device).start();

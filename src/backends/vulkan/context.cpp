@@ -10,8 +10,8 @@
 namespace myna::vulkan {
 namespace {
 
-/// Waking from a wait costs a few percent of a short step. An integrated device is not polled, since
-/// it shares its power with the processor.
+/// Waking from a wait costs a few percent of a short step. An integrated device is not polled,
+/// since it shares its power with the processor.
 constexpr std::chrono::milliseconds longest_poll{4};
 
 Owned<VkInstance> make_instance() {
@@ -109,7 +109,8 @@ void Context::run(std::span<const VkCommandBuffer> buffers, VkFence fence) const
   }
   if (hardware_.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) {
     const auto end = std::chrono::steady_clock::now() + longest_poll;
-    while (vkGetFenceStatus(device(), fence) == VK_NOT_READY && std::chrono::steady_clock::now() < end) {
+    while (vkGetFenceStatus(device(), fence) == VK_NOT_READY &&
+           std::chrono::steady_clock::now() < end) {
     }
   }
   check(vkWaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), "waiting for results");

@@ -12,7 +12,9 @@ namespace {
 
 class VulkanDevice final : public Device {
  public:
-  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) { tune_now(); }
+  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) {
+    tune_now();
+  }
 
   VkPhysicalDeviceType type() const { return gpu_->context.hardware().properties.deviceType; }
 
@@ -32,10 +34,12 @@ class VulkanDevice final : public Device {
     constexpr int passes = 4;
     constexpr size_t group_bytes = size_t{256} * 8 * 16;
     const size_t wanted = size_t{type() == VK_PHYSICAL_DEVICE_TYPE_CPU ? 64U : 1024U} << 20;
-    const size_t bytes = round_up(std::min({free_memory() / 4 + 1, wanted, gpu_->context.hardware().largest_allocation}), group_bytes);
+    const size_t bytes = round_up(
+        std::min({free_memory() / 4 + 1, wanted, gpu_->context.hardware().largest_allocation}),
+        group_bytes);
     const Buffer buffer(gpu_->context, bytes, Buffer::Side::Device);
-    const Step pass{{"read_memory", {}},
-                    {.buffers = {buffer.start().address}}, bytes / group_bytes};
+    const Step pass{
+        {"read_memory", {}}, {.buffers = {buffer.start().address}}, bytes / group_bytes};
     Commands commands(gpu_->context);
     for (int i = 0; i < passes; ++i) {
       gpu_->pipelines.dispatch(commands.current(), pass);

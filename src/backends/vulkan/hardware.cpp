@@ -177,9 +177,9 @@ std::optional<MatrixShape> choose_matrices(VkInstance instance, const Hardware& 
   }
   const auto is_side = [](uint32_t size) { return size == 8 || size == 16; };
   MatrixShape best{};
-  for (const Kind& kind : enumerated(
-           [&](uint32_t* count, Kind* kinds) { list(hardware.handle, count, kinds); },
-           blank_matrix_kind)) {
+  for (const Kind& kind :
+       enumerated([&](uint32_t*count, Kind*kinds) { list(hardware.handle, count, kinds); },
+                  blank_matrix_kind)) {
     // In attention one, two or four lanes share a query.
     const bool suits_lanes = kind.MSize <= hardware.lanes && hardware.lanes <= 4 * kind.MSize;
     if (sums_halves_as_floats(kind) && is_side(kind.MSize) && is_side(kind.NSize) &&

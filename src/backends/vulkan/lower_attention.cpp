@@ -42,7 +42,8 @@ std::optional<AttentionGroup> cooperative_group(const Hardware& hardware, int ke
   const size_t own_quads = round_up(divide_up(quads, divide_up(quads, 32)), 8);
   const size_t each = hardware.matrices->m;
   const size_t key_octets = keys * (round_up(key_size, 16) / 8 + own_quads / 2 + 2);
-  for (size_t subgroups = has_many_queries ? tune("AW", 8) : tune("DW", 4); subgroups >= 2; subgroups /= 2) {
+  for (size_t subgroups = has_many_queries ? tune("AW", 8) : tune("DW", 4); subgroups >= 2;
+       subgroups /= 2) {
     if ((key_octets + subgroups * each * tray_octets) * octet_bytes <= hardware.shared_bytes()) {
       return AttentionGroup{true, subgroups * hardware.lanes, subgroups * each, own_quads, keys};
     }
@@ -51,7 +52,9 @@ std::optional<AttentionGroup> cooperative_group(const Hardware& hardware, int ke
 }
 
 /// F32 caches ask for F32 arithmetic, and BF16 may lie beyond the range of F16.
-bool holds_halves(TensorType cache) { return cache != TensorType::F32 && cache != TensorType::BF16; }
+bool holds_halves(TensorType cache) {
+  return cache != TensorType::F32 && cache != TensorType::BF16;
+}
 
 }  // namespace
 
@@ -65,9 +68,11 @@ void Lowering::lower(const op::Attention& operation, const Node& node) {
   std::optional<AttentionGroup> cooperative;
   if (holds_halves(cache_type(keys, options)) &&
       holds_halves(cache_type(resources_.program.caches[operation.values], options))) {
-    cooperative = cooperative_group(hardware, keys.size, quads, tokens * sharing >= 128 * sequences);
+    cooperative =
+        cooperative_group(hardware, keys.size, quads, tokens * sharing >= 128 * sequences);
   }
-  const AttentionGroup group = cooperative ? *cooperative : general_group(hardware, keys.size, quads);
+  const AttentionGroup group =
+      cooperative ? *cooperative : general_group(hardware, keys.size, quads);
 
   const size_t own_heads = divide_up(sharing, divide_up(sharing, group.queries));
   const bool joins_tokens = tokens >= (group.is_cooperative ? sequences + 1 : 4 * sequences);
@@ -85,7 +90,8 @@ void Lowering::lower(const op::Attention& operation, const Node& node) {
 
   const bool has_bias = node.inputs[Bias] != no_value;
   const std::vector<Word> shapes = {heads, node.shape[1], node.inputs[Sinks] != no_value};
-  Kernel kernel(group.is_cooperative ? "cooperative_attention" : "attention", shapes, group.threads);
+  Kernel kernel(group.is_cooperative ? "cooperative_attention" : "attention", shapes,
+                group.threads);
   kernel.set(4, {operation.mode, operation.scale, operation.window, operation.soft_cap,
                  node.inputs[Slopes] != no_value, has_bias ? source(node, Bias).shape[1] : 0,
                  operation.bias_origin, has_bias ? row_stride(node, Bias) : 0, own_heads,
@@ -104,8 +110,7 @@ void Lowering::lower(const op::Attention& operation, const Node& node) {
       {0, groups * splits, sequences}, group.is_cooperative ? work / cooperative_speedup : work);
   if (splits == 1) return;
   add_groups(Kernel("merge_attention", shapes, 32 * std::min<size_t>(splits, 8)).set(15, {splits}),
- tokens * heads * divide_up(quads, 32),
-            {{}, attended, sinks, partials});
+             tokens * heads * divide_up(quads, 32), {{}, attended, sinks, partials});
 }
 
 }  // namespace myna::vulkan

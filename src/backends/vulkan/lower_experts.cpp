@@ -23,9 +23,9 @@ Lowering::Source Lowering::add_hidden_lines(const op::Experts& operation, const 
   Multiplication first = is_gated ? expert_product(node, Part::Gate, Part::GateBias, routes)
                                   : expert_product(node, Part::Up, Part::UpBias, routes);
   const bool streams = is_streamed(first.shape.lines, first.shape.experts);
-  const bool are_alike =
-      !is_gated || (first.shape.matrix.is_like(matrix(node, Part::Up)) &&
-                    (node.inputs[Part::GateBias] == no_value) == (node.inputs[Part::UpBias] == no_value));
+  const bool are_alike = !is_gated || (first.shape.matrix.is_like(matrix(node, Part::Up)) &&
+                                       (node.inputs[Part::GateBias] == no_value) ==
+                                           (node.inputs[Part::UpBias] == no_value));
   if (!streams || !are_alike) {
     add_product(node, first);
     if (!is_gated) return {first.result, first.result, nullptr, &operation.activation};
@@ -42,7 +42,8 @@ Lowering::Source Lowering::add_hidden_lines(const op::Experts& operation, const 
   }
   // Groups that rank the logits themselves need not wait for the choices.
   const Node* top = fusion_.deferred(node.inputs[Part::Choices]);
-  if (tune("RANK", 1) && top != nullptr && top->as<op::TopK>() && first.shape.experts <= most_ranked_experts &&
+  if (tune("RANK", 1) && top != nullptr && top->as<op::TopK>() &&
+      first.shape.experts <= most_ranked_experts &&
       source(*top, 0).shape == Shape{source(node, Part::Up).shape[0]}) {
     first.routes = input(*top, 0);
     first.ranks = true;
@@ -54,7 +55,8 @@ Lowering::Source Lowering::add_hidden_lines(const op::Experts& operation, const 
 void Lowering::lower(const op::Experts& operation, const Node& node, Region addend) {
   const Hardware& hardware = resources_.context.hardware();
   const Matrix& down = matrix(node, Part::Down);
-  const size_t experts = source(node, Part::Up).shape[0], chosen = source(node, Part::Choices).width();
+  const size_t experts = source(node, Part::Up).shape[0],
+               chosen = source(node, Part::Choices).width();
   const size_t lines = rows(node) * chosen, hidden_size = down.layout.columns;
   // The shares come first, since their step may give the choices too.
   const Region shares = input_rows(node, Part::Shares), choices = input_rows(node, Part::Choices);
@@ -64,8 +66,9 @@ void Lowering::lower(const op::Experts& operation, const Node& node, Region adde
     routes = scratch(experts * (lines + 1));
     add_groups({"list_routes", {}}, experts, {choices, written(routes)}, {lines});
   }
-  const Lines hidden = prepared(add_hidden_lines(operation, node, routes), lines, hidden_size,
-                                streams ? LineForm::Floats : choose_line_form(hardware, down), current_);
+  const Lines hidden =
+      prepared(add_hidden_lines(operation, node, routes), lines, hidden_size,
+               streams ? LineForm::Floats : choose_line_form(hardware, down), current_);
   if (streams && can_mix(hardware, chosen)) {
     return add_streamed({.shape = {down, rows(node), experts, chosen, true},
                          .result = result(),
@@ -78,7 +81,8 @@ void Lowering::lower(const op::Experts& operation, const Node& node, Region adde
   const Multiplication job = expert_product(node, Part::Down, Part::DownBias, routes);
   streams ? add_streamed(job, {hidden.values}) : add_panels(job, hidden);
   add_items({"mix_experts", {node.width(), chosen, experts, addend.place.buffer != nullptr}},
-            rows(node) * divide_up(node.width(), 4), {job.result, choices, shares, result(), addend});
+            rows(node) * divide_up(node.width(), 4),
+            {job.result, choices, shares, result(), addend});
 }
 
 }  // namespace myna::vulkan

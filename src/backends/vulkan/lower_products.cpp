@@ -11,7 +11,8 @@ namespace {
 bool is_given(const Region& region) { return region.place.buffer != nullptr; }
 
 double multiplications(const ProductShape& shape) {
-  return static_cast<double>(shape.lines * shape.parts * shape.matrix.rows * shape.matrix.layout.columns);
+  return static_cast<double>(shape.lines * shape.parts * shape.matrix.rows *
+                             shape.matrix.layout.columns);
 }
 
 std::string product_detail(const ProductShape& shape) {
@@ -32,14 +33,15 @@ Lowering::Source Lowering::source_of(const Node& node, size_t columns, bool may_
   return {input(*norm, op::Norm::X), input(*norm, op::Norm::Scale), norm->as<op::Norm>()};
 }
 
-Lowering::Lines Lowering::prepared(const Source& source, size_t count, size_t columns, LineForm form,
-                                   ValueId until) {
+Lowering::Lines Lowering::prepared(const Source& source, size_t count, size_t columns,
+                                   LineForm form, ValueId until) {
   if (form == LineForm::Floats) {
     if (source.activation == nullptr) return {source.values};
     const Region activated = allocate(count * columns * sizeof(float), until);
     const auto size = static_cast<int64_t>(columns);
-    add_map(*source.activation, {size}, count,
-            {{written(activated), {1}, size}, {source.values, {1}, size}, {source.second, {1}, size}});
+    add_map(
+        *source.activation, {size}, count,
+        {{written(activated), {1}, size}, {source.values, {1}, size}, {source.second, {1}, size}});
     return {activated};
   }
   const Hardware& hardware = resources_.context.hardware();
@@ -47,16 +49,19 @@ Lowering::Lines Lowering::prepared(const Source& source, size_t count, size_t co
   const size_t bytes =
       halves ? 2 * round_up(columns, 64) : divide_up(columns, unit_columns) * byte_unit_bytes;
   const Lines lines{allocate(count * bytes, until), allocate(count * sizeof(float), until)};
-  const size_t threads = std::clamp<size_t>(std::bit_ceil(columns / 16), 64, std::bit_floor(std::min(hardware.most_threads, 1024U)));
+  const size_t threads = std::clamp<size_t>(std::bit_ceil(columns / 16), 64,
+                                            std::bit_floor(std::min(hardware.most_threads, 1024U)));
   Kernel kernel(halves ? "halve_lines" : "quantize_lines", {}, threads);
   source.specialise(kernel.set(33, {columns}));
   if (!halves) kernel.fix_lanes(hardware.lanes);
-  add_groups(std::move(kernel), count,
-             {written(lines.values), source.values, written(lines.factors), {}, {}, {}, source.second});
+  add_groups(
+      std::move(kernel), count,
+      {written(lines.values), source.values, written(lines.factors), {}, {}, {}, source.second});
   return lines;
 }
 
-Lowering::Lines Lowering::prepared_input(const Node& node, size_t count, size_t columns, LineForm form) {
+Lowering::Lines Lowering::prepared_input(const Node& node, size_t count, size_t columns,
+                                         LineForm form) {
   const ValueId value = node.inputs[0];
   const std::pair key(value, form);
   if (form == LineForm::Floats) return {input_rows(node, 0)};
@@ -65,8 +70,8 @@ Lowering::Lines Lowering::prepared_input(const Node& node, size_t count, size_t 
   const Node& given = source(node, 0);
   const Source lines =
       given.as<op::Map>() && fusion_.is_deferred(value)
-          ? Source{input(given, 0), input(given, static_cast<int>(given.inputs.size()) - 1), nullptr,
-                   &given.as<op::Map>()->expression}
+          ? Source{input(given, 0), input(given, static_cast<int>(given.inputs.size()) - 1),
+                   nullptr, &given.as<op::Map>()->expression}
           : source_of(node, columns, true);
   return prepared_inputs_[key] = prepared(lines, count, columns, form, fusion_.last_use(value));
 }
@@ -76,16 +81,24 @@ void Lowering::add_streamed(const Multiplication& job, const Source& source) {
   const ProductShape& shape = job.shape;
   const Streaming how = choose_streaming(hardware, shape);
   Kernel kernel(how.uses_integers ? "streamed_integer_product" : "streamed_product",
-                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend), how.lines,
-                 how.tiles, shape.parts, shape.mixes, how.ahead, job.ranks},
+                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend),
+                 how.lines, how.tiles, shape.parts, shape.mixes, how.ahead, job.ranks},
                 how.threads);
   if (how.uses_integers) kernel.fix_lanes(hardware.lanes);
   // Here the activation follows the product.
   Source{source.values, source.second, source.norm, job.activation}.specialise(kernel);
   const Matrix& second = job.second_matrix ? *job.second_matrix : shape.matrix;
   add_groups(shape.matrix.specialise(kernel), how.groups,
-             {{shape.matrix.tiles.start()}, source.values, written(job.result), job.bias, job.addend,
-              job.routes, source.second, {second.tiles.start()}, job.second_bias, job.shares},
+             {{shape.matrix.tiles.start()},
+              source.values,
+              written(job.result),
+              job.bias,
+              job.addend,
+              job.routes,
+              source.second,
+              {second.tiles.start()},
+              job.second_bias,
+              job.shares},
              {shape.lines}, multiplications(shape), product_detail(shape));
 }
 
@@ -97,19 +110,27 @@ void Lowering::add_panels(const Multiplication& job, const Lines& lines) {
   Kernel kernel(form == LineForm::Halves  ? "cooperative_product"
                 : form == LineForm::Bytes ? "integer_product"
                                           : "tiled_product",
-                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend), how.rows,
-                 how.lines, how.subgroup_rows, how.round_units},
+                {shape.experts, job.lines_for_input, is_given(job.bias), is_given(job.addend),
+                 how.rows, how.lines, how.subgroup_rows, how.round_units},
                 how.threads);
   if (form == LineForm::Bytes) kernel.fix_lanes(hardware.lanes);
   if (form == LineForm::Halves) set_matrices(kernel, hardware);
   // A group takes every so many blocks. Some experts get several times their share of the lines.
   const size_t matrices = std::max<size_t>(shape.experts, 1);
-  const size_t blocks = divide_up(std::min(shape.lines, divide_up(tune("SKEW", 3) * shape.lines, matrices)), how.lines);
-  add_groups(shape.matrix.specialise(kernel), blocks * divide_up(shape.matrix.rows, how.rows) * matrices,
-             {{shape.matrix.tiles.start()}, lines.values, written(job.result), job.bias, job.addend,
-              job.routes, lines.factors},
+  const size_t blocks = divide_up(
+      std::min(shape.lines, divide_up(tune("SKEW", 3) * shape.lines, matrices)), how.lines);
+  add_groups(shape.matrix.specialise(kernel),
+             blocks * divide_up(shape.matrix.rows, how.rows) * matrices,
+             {{shape.matrix.tiles.start()},
+              lines.values,
+              written(job.result),
+              job.bias,
+              job.addend,
+              job.routes,
+              lines.factors},
              {shape.lines, blocks, shape.matrix.half_factor()},
-             multiplications(shape) / (form == LineForm::Halves ? cooperative_speedup : 1), product_detail(shape));
+             multiplications(shape) / (form == LineForm::Halves ? cooperative_speedup : 1),
+             product_detail(shape));
 }
 
 void Lowering::add_product(const Node& node, const Multiplication& job) {
@@ -126,7 +147,10 @@ void Lowering::add_product(const Node& node, const Multiplication& job) {
 
 void Lowering::lower(const op::Linear&, const Node& node, Region addend) {
   using enum op::Linear::Inputs;
-  add_product(node, {{matrix(node, Matrix), elements(node) / node.shape.back()}, result(), input(node, Bias), addend});
+  add_product(node, {{matrix(node, Matrix), elements(node) / node.shape.back()},
+                     result(),
+                     input(node, Bias),
+                     addend});
 }
 
 bool Lowering::add_activated_products(const Node& map) {

@@ -68,12 +68,20 @@ void Lowering::add_rope(const Node& node, std::optional<int> cache) {
   using enum op::Rope::Inputs;
   const op::Rope& rope = *node.as<op::Rope>();
   const int64_t size = node.shape.back();
-  const std::vector<Word> shapes = {node.width(), size, source(node, Cos).width(), rope.offset,
-                                    rope.pairs == op::Rope::Pairs::Adjacent, cache.has_value()};
+  const std::vector<Word> shapes = {node.width(),
+                                    size,
+                                    source(node, Cos).width(),
+                                    rope.offset,
+                                    rope.pairs == op::Rope::Pairs::Adjacent,
+                                    cache.has_value()};
   const Source heads = source_of(node, size, turns_heads(node));
   const std::vector<Region> regions = {
-      batch(), input_rows(node, Cos), input_rows(node, Sin),
-      cache ? written(region_of(resources_.state.cache(*cache))) : result(), heads.values, heads.second};
+      batch(),
+      input_rows(node, Cos),
+      input_rows(node, Sin),
+      cache ? written(region_of(resources_.state.cache(*cache))) : result(),
+      heads.values,
+      heads.second};
   if (!turns_heads(node)) return add_items({"rope", shapes}, elements(node), regions);
   Kernel kernel("turn_heads", shapes, head_threads);
   heads.specialise(kernel);
@@ -129,8 +137,9 @@ bool Lowering::add_shares(const Node& node) {
   }
   const size_t size = source(top, 0).shape.back(), wanted = top.shape.back();
   if (size > threads_for(size)) return false;
-  add_groups({"top_k", {size, wanted, of_chosen ? SoftmaxOf::Chosen : SoftmaxOf::All}, threads_for(size)},
-             elements(top) / wanted, {input(top, 0), result_for(choices), result()});
+  add_groups(
+      {"top_k", {size, wanted, of_chosen ? SoftmaxOf::Chosen : SoftmaxOf::All}, threads_for(size)},
+      elements(top) / wanted, {input(top, 0), result_for(choices), result()});
   return true;
 }
 
@@ -138,10 +147,12 @@ Place Lowering::add_candidates(const Node& logits) {
   constexpr size_t chunk = 4 * most_candidates;
   const Region values = values_[id_of(logits)].value_or(Region{});
   Region kept;
-  for (size_t length = logits.width(), chunks = 0; chunks != 1; length = chunks * counts_.candidates) {
+  for (size_t length = logits.width(), chunks = 0; chunks != 1;
+       length = chunks * counts_.candidates) {
     const bool is_first = chunks == 0;
     chunks = divide_up(length, chunk);
-    const Region keys = std::exchange(kept, scratch(2 * rows(logits) * chunks * counts_.candidates));
+    const Region keys =
+        std::exchange(kept, scratch(2 * rows(logits) * chunks * counts_.candidates));
     add_groups({"candidates", {logits.width(), is_first}, most_candidates}, rows(logits) * chunks,
                {values, keys, written(kept)}, {length, counts_.candidates});
   }

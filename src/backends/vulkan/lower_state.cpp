@@ -8,9 +8,13 @@ namespace myna::vulkan {
 std::vector<Word> Lowering::cache_constants(int cache) const {
   const Cache& shape = resources_.program.caches[cache];
   const BlockArray& pages = resources_.state.cache(cache).blocks;
-  return {
-      cache_type(shape, resources_.options),  shape.heads, shape.size, page_tokens / shape.stride,
-      pages.stride(), shape.pool, pages.piece_blocks()};
+  return {cache_type(shape, resources_.options),
+          shape.heads,
+          shape.size,
+          page_tokens / shape.stride,
+          pages.stride(),
+          shape.pool,
+          pages.piece_blocks()};
 }
 
 void Lowering::lower(const op::CacheWrite& operation, const Node& node) {
@@ -37,7 +41,10 @@ void Lowering::lower(const op::CacheRead& operation, const Node& node) {
 void Lowering::add_history(const Node& node, int slot, bool convolves) {
   const size_t words = source(node, 0).width() * (node.element == Element::Float ? 1 : 2);
   const StateArray& slots = resources_.state.slot(slot);
-  add_items({"history", {words, slots.bytes / 4 / words, slots.blocks.stride(), convolves, slots.blocks.piece_blocks()}, 64},
+  add_items({"history",
+             {words, slots.bytes / 4 / words, slots.blocks.stride(), convolves,
+              slots.blocks.piece_blocks()},
+             64},
             counts_.sequences * words,
             {batch(), written(region_of(slots)), input(node, 0), result(),
              convolves ? input(node, 1) : Region{}});

@@ -45,7 +45,8 @@ Lowered Lowering::run() && {
   for (; current_ < std::ssize(nodes_); ++current_) {
     if (!fusion_.is_deferred(current_)) emit(current_);
   }
-  for (const ValueId value : graph_.results) lowered_.results.push_back(values_[value].value_or(Region{}).place);
+  for (const ValueId value : graph_.results)
+    lowered_.results.push_back(values_[value].value_or(Region{}).place);
   if (counts_.candidates > 0) lowered_.results[0] = add_candidates(nodes_[graph_.results[0]]);
   std::stable_sort(lowered_.steps.begin(), lowered_.steps.end(),
                    [](const Step& a, const Step& b) { return a.wave < b.wave; });
@@ -66,7 +67,8 @@ Region Lowering::allocate(size_t bytes, ValueId until) {
   if (bytes >= size_t{1} << 32 || bytes > largest) {
     fail(ErrorKind::Unsupported,
          "a batch of {} tokens needs a value of {} MiB, more than the Vulkan device holds in one "
-         "piece: lower --ubatch-size", counts_.tokens, divide_up(bytes, 1 << 20));
+         "piece: lower --ubatch-size",
+         counts_.tokens, divide_up(bytes, 1 << 20));
   }
   for (size_t i = 0; counts_.tokens > tokens_without_reuse && i < blocks_.size(); ++i) {
     Block& block = blocks_[i];
@@ -84,7 +86,8 @@ Region Lowering::allocate(size_t bytes, ValueId until) {
 
 Region Lowering::result_for(ValueId value) {
   const Node& node = nodes_[value];
-  return written(values_[value].emplace(allocate(value_bytes(node, rows(node)), fusion_.last_use(value))));
+  return written(
+      values_[value].emplace(allocate(value_bytes(node, rows(node)), fusion_.last_use(value))));
 }
 
 void Lowering::alias(Region region) {

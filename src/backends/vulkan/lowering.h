@@ -21,7 +21,7 @@ struct Resources {
 };
 
 struct Lowered {
-  std::vector<Step> steps;  ///< In the order of their waves.
+  std::vector<Step> steps;     ///< In the order of their waves.
   std::vector<Place> results;  ///< The first is of `Candidate`s if the counts ask for them.
   /// What it needs of each buffer of the workspace. There are several where one cannot hold all.
   std::vector<size_t> workspace_bytes;

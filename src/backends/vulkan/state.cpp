@@ -35,7 +35,8 @@ void State::copy(StateBlock from, int to) const {
   if (from.index == to) return;
   Commands commands(context_);
   for (size_t i = 0; i < sources.size(); ++i) {
-    commands.copy(sources[i].blocks.block(from.index), targets[i].blocks.block(to), sources[i].bytes);
+    commands.copy(sources[i].blocks.block(from.index), targets[i].blocks.block(to),
+                  sources[i].bytes);
   }
   commands.run();
 }

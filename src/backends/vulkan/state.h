@@ -10,7 +10,7 @@ namespace myna::vulkan {
 
 /// The pages of one cache, or the instances of one slot.
 struct StateArray {
-  int pool;  ///< Or `StateBlock::slots`.
+  int pool;      ///< Or `StateBlock::slots`.
   size_t bytes;  ///< Of a block, without its padding.
   BlockArray blocks;
 };

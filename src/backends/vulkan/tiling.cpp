@@ -38,7 +38,8 @@ Panels cooperative_panels(const Hardware& hardware, const ProductShape& shape) {
   };
   // Software takes long to compile large panels, and is no faster with them.
   if (hardware.is_software()) return {32, 32, 2 * lanes, 32, 1};
-  if (tune("R", 0) && shape.lines > 8) return {tune("R", 0), tune("L", 128), tune("W", 8) * lanes, tune("O", 32), tune("U", 2)};
+  if (tune("R", 0) && shape.lines > 8)
+    return {tune("R", 0), tune("L", 128), tune("W", 8) * lanes, tune("O", 32), tune("U", 2)};
   const Panels small{64, 32, 4 * lanes, 32, 2};
   if (shape.experts > 0) {
     // With room to spare, few experts need a second block.
@@ -61,7 +62,8 @@ bool is_streamed(size_t lines, size_t experts) {
 }
 
 bool can_mix(const Hardware& hardware, size_t chosen) {
-  return tune("MIX", 1) && tile_rows * least_splits * chosen <= std::min<size_t>(hardware.most_threads, 1024);
+  return tune("MIX", 1) &&
+         tile_rows * least_splits * chosen <= std::min<size_t>(hardware.most_threads, 1024);
 }
 
 Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) {
@@ -73,15 +75,20 @@ Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) 
 
   const size_t slab_rows = how.tiles * shape.parts * tile_rows;
   const size_t groups = divide_up(tiles, how.tiles) * divide_up(shape.lines, how.lines);
-  const size_t units_each =
-      std::clamp<size_t>(groups * slab_rows * layout.units / (tune("WT", 128) << 10), 1, tune("UM", 8));
-  const size_t most_threads = std::min<size_t>(
-      hardware.most_threads, how.lines > 1 ? 256 : groups > wanted_groups ? tune("TB", 512) : tune("TS", 1024));
-  const size_t most_splits = std::max(most_threads / slab_rows / least_splits, size_t{1}) * least_splits;
+  const size_t units_each = std::clamp<size_t>(
+      groups * slab_rows * layout.units / (tune("WT", 128) << 10), 1, tune("UM", 8));
+  const size_t most_threads =
+      std::min<size_t>(hardware.most_threads, how.lines > 1            ? 256
+                                              : groups > wanted_groups ? tune("TB", 512)
+                                                                       : tune("TS", 1024));
+  const size_t most_splits =
+      std::max(most_threads / slab_rows / least_splits, size_t{1}) * least_splits;
   const size_t splits =
       std::min(round_up(divide_up(layout.units, units_each), least_splits), most_splits);
   how.threads = splits * slab_rows;
-  const size_t ahead = layout.code_bits > 8 ? 32 / layout.code_bits : layout.code_bits > 4 ? tune("A6", 2) : tune("A", 4);
+  const size_t ahead = layout.code_bits > 8   ? 32 / layout.code_bits
+                       : layout.code_bits > 4 ? tune("A6", 2)
+                                              : tune("A", 4);
   how.ahead = std::min(hardware.is_software() ? 1 : ahead, divide_up(layout.units, splits));
 
   const auto fits = [&](size_t lines, size_t unit_bytes) {
@@ -91,7 +98,8 @@ Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) 
   };
   how.uses_integers = takes_dot_products(hardware, shape.matrix) && fits(1, byte_unit_bytes);
   while (how.uses_integers && !fits(how.lines, byte_unit_bytes)) how.lines /= 2;
-  how.can_norm = tune("NORM", 1) && (how.uses_integers || fits(how.lines, unit_columns * sizeof(float)));
+  how.can_norm =
+      tune("NORM", 1) && (how.uses_integers || fits(how.lines, unit_columns * sizeof(float)));
   how.groups = divide_up(tiles, how.tiles) * divide_up(shape.lines, how.lines);
   return how;
 }

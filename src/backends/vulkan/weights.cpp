@@ -46,7 +46,8 @@ void Weights::add_pieces(size_t count, size_t item_bytes, const Send& send) {
     const size_t items = std::min(at_once, count - first), bytes = round_up(items * item_bytes, 16);
     if (parcels_.empty() || parcels_.back().bytes + bytes > most) parcels_.emplace_back();
     Parcel& parcel = parcels_.back();
-    parcel.pieces.push_back({send, first, items, std::exchange(parcel.bytes, parcel.bytes + bytes)});
+    parcel.pieces.push_back(
+        {send, first, items, std::exchange(parcel.bytes, parcel.bytes + bytes)});
   }
 }
 
@@ -58,7 +59,8 @@ Place Weights::add_plain(std::vector<Value> given) {
              [values, place](const Piece& piece, const Buffer& staging, const Commands& commands) {
                const size_t bytes = piece.count * sizeof(Value);
                std::memcpy(staging.data() + piece.offset, &(*values)[piece.first], bytes);
-               commands.copy(staging.start() + piece.offset, place + piece.first * sizeof(Value), bytes);
+               commands.copy(staging.start() + piece.offset, place + piece.first * sizeof(Value),
+                             bytes);
              });
   return place;
 }
@@ -78,12 +80,15 @@ const Matrix& Weights::matrix(int index) {
   const size_t rows = tensor.shape.end()[-2];
   const size_t tiles = tensor.row_count() / rows * divide_up(rows, tile_rows);
   const Matrix& made =
-      matrices_.emplace(index, Matrix{BlockArray(context_, arena_, tiles, layout.size), layout, rows})
+      matrices_
+          .emplace(index, Matrix{BlockArray(context_, arena_, tiles, layout.size), layout, rows})
           .first->second;
   add_pieces(tiles, layout.size,
-             [this, index, &tensor, &made](const Piece& piece, const Buffer& staging, const Commands& commands) {
-               admit_exponent(index, pack_tiles(tensor, made, piece.first, piece.first + piece.count,
-                                                staging.data() + piece.offset));
+             [this, index, &tensor, &made](const Piece& piece, const Buffer& staging,
+                                           const Commands& commands) {
+               admit_exponent(index,
+                              pack_tiles(tensor, made, piece.first, piece.first + piece.count,
+                                         staging.data() + piece.offset));
                made.tiles.write(commands, staging.start() + piece.offset, piece.first, piece.count);
              });
   return made;
@@ -104,14 +109,17 @@ void Weights::send() {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     const Buffer staging(context_, largest, Buffer::Side::Host);
-    double packing = 0; const double t0 = tune_now(); // TEMPORARY
+    double packing = 0;
+    const double t0 = tune_now();  // TEMPORARY
     for (size_t i = next++; i < parcels.size(); i = next++) {
       Commands commands(context_);
-      packing -= tune_now(); // TEMPORARY
+      packing -= tune_now();  // TEMPORARY
       for (const Piece& piece : parcels[i].pieces) piece.send(piece, staging, commands);
-      packing += tune_now(); // TEMPORARY
+      packing += tune_now();  // TEMPORARY
       commands.run();
-      if (i + 1 == parcels.size() && getenv("TUNE")) fprintf(stderr, "load: packing %.1f of %.1f s, from %.1f\n", packing, tune_now() - t0, t0); // TEMPORARY
+      if (i + 1 == parcels.size() && getenv("TUNE"))
+        fprintf(stderr, "load: packing %.1f of %.1f s, from %.1f\n", packing, tune_now() - t0,
+                t0);  // TEMPORARY
     }
   };
   std::vector<std::future<void>> workers(

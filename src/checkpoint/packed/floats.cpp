@@ -84,8 +84,8 @@ Tensor from_nvfp4(const Parts& parts, float factor) {
   return from_nibble_groups(
       parts, TensorType::SCALED_FP4, 16,
       [factor](const std::byte* scale, const std::byte* codes, int64_t group, std::byte* row) {
-        formats::store_scaled_fp4(formats::from_e4m3(static_cast<uint8_t>(*scale)) * factor,
-                                  codes, group, row);
+        formats::store_scaled_fp4(formats::from_e4m3(static_cast<uint8_t>(*scale)) * factor, codes,
+                                  group, row);
       });
 }
 

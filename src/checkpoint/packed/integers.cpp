@@ -51,7 +51,8 @@ class Elements {
     const int64_t place = first_word + index * bits / 32 * stride, shift = index * bits % 32;
     uint64_t window = formats::load<uint32_t>(data_ + place * sizeof(uint32_t));
     if (shift + bits > 32)
-      window |= uint64_t{formats::load<uint32_t>(data_ + (place + stride) * sizeof(uint32_t))} << 32;
+      window |= uint64_t{formats::load<uint32_t>(data_ + (place + stride) * sizeof(uint32_t))}
+                << 32;
     return static_cast<int>(window >> shift & ((1U << bits) - 1));
   }
 

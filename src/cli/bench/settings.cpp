@@ -1,4 +1,5 @@
 #include "cli/bench/settings.h"
+#include "cli/sizes.h"
 
 #include <algorithm>
 
@@ -187,11 +188,11 @@ BenchSettings read_bench_settings(CommandLine& line) {
   declare_setups(line, setups);
   line.on_value(
       "--memory-limit SIZE",
-      [&](const std::string& text) { settings.memory_limit = parse_size(text); },
+      [&](const std::string& text) { settings.memory_limit = parse_memory_size(text); },
       "The most of the main memory, as 600M or 8G");
   line.on_value(
       "--gpu-memory-limit SIZE",
-      [&](const std::string& text) { settings.gpu_memory_limit = parse_size(text); },
+      [&](const std::string& text) { settings.gpu_memory_limit = parse_memory_size(text); },
       "The same for each GPU");
   line.heading("Method and output");
   line.option("-r, --repetitions N", settings.measure.repetitions, "Of each test (default: 5)");

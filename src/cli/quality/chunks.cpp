@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "cli/prompt_flags.h"
+#include "base/text_file.h"
 
 namespace myna::quality {
 
@@ -24,8 +24,10 @@ Chunks ChunkFlags::read_text(const LoadedModel& loaded) const {
                                                   : loaded.model.context_length};
   require(chunks.length >= 4, "a chunk (-c) needs at least 4 tokens");
   require(first_chunk >= 0 && most_chunks != 0, "that selects no chunks");
+  std::string text = read_exact_text_file(text_file);
+  if (text.ends_with('\n')) text.pop_back();  // As llama-perplexity does.
   const std::vector<Token> tokens =
-      loaded.tokenizer->encode({read_prompt_file(text_file)}, {.parse_special = parses_special});
+      loaded.tokenizer->encode({text}, {.parse_special = parses_special});
   const int64_t available = std::ssize(tokens) / chunks.length - first_chunk;
   require(available > 0, "{} has {} tokens, too few for {} of {} (-c)", text_file, tokens.size(),
           first_chunk > 0 ? "that many chunks" : "one chunk", chunks.length);

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/terminal.h"
+#include "base/text_file.h"
 
 namespace myna {
 namespace {
@@ -32,6 +33,7 @@ std::optional<std::string> LineEditor::read_line(const char* prompt) {
   if (is_terminal(stdin)) {
     line = edit_line(prompt);
   } else if (std::string text; std::getline(std::cin, text)) {
+    trim_line_marks(text);
     line = std::move(text);
   }
   has_ended_ = !line;

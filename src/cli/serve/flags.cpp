@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/text_file.h"
 #include "server/json_text.h"
 
 namespace myna {
@@ -21,7 +21,7 @@ Argument& declare_names(CommandLine& line, std::string_view spelling,
 /// A file without keys is an error, since the server would then be open to all.
 void read_key_file(const std::string& path, std::vector<std::string>& keys) {
   const size_t before = keys.size();
-  for (const std::string& text : split_list(read_file(path), '\n')) {
+  for (const std::string& text : split_list(read_text_file(path), '\n')) {
     const size_t begin = text.find_first_not_of(" \t\r");
     if (begin == std::string::npos || text[begin] == '#') continue;
     keys.push_back(text.substr(begin, text.find_last_not_of(" \t\r") + 1 - begin));
@@ -108,7 +108,7 @@ void declare_replies(CommandLine& line, server::RequestDefaults& defaults) {
   const auto declare_format = [&](std::string_view spelling, Kind kind, const char* help) {
     const auto set = [&defaults, kind,
                       is_file = spelling.ends_with("FILE")](const std::string& given) {
-      const std::string text = is_file ? read_file(given) : given;
+      const std::string text = is_file ? read_text_file(given) : given;
       const std::string json = kind == Kind::Gbnf ? server::Value(text).text() : text;
       defaults.format = {
           kind, server::Field::parse(json, "the value").named("the server's grammar or schema")};

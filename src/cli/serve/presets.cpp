@@ -1,7 +1,7 @@
 #include "cli/serve/presets.h"
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/text_file.h"
 
 namespace myna {
 namespace {
@@ -31,7 +31,7 @@ void add_setting(const std::string& key, const std::string& value, const Command
 std::map<std::string, Preset> read_presets(const std::string& path, const CommandLine& line) {
   std::map<std::string, Preset> presets;
   Preset* preset = &presets["*"];
-  for (const std::string& row : split_list(read_file(path), '\n')) {
+  for (const std::string& row : split_list(read_text_file(path), '\n')) {
     const std::string text = without_blanks(row);
     if (text.empty() || text[0] == ';' || text[0] == '#') continue;
     if (text.size() > 2 && text.front() == '[' && text.back() == ']') {

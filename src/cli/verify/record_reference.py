@@ -223,7 +223,9 @@ def is_embedder(folder: Path) -> bool:
     can_decode = can_decode or config.get("is_encoder_decoder") or "auto_map" in config
     is_bare = name.endswith("Model") and "LMHead" not in name
     is_bare_encoder = is_bare and ("type_vocab_size" in config or not can_decode)
-    is_unmasked = config.get("use_bidirectional_attention") is True or not config.get("is_causal", 1)
+    is_unmasked = config.get("use_bidirectional_attention") is True or not config.get(
+        "is_causal", 1
+    )
     has_other_head = name.endswith(("ForSequenceClassification", "ForMaskedLM"))
     return bool(read_modules(folder)) or is_bare_encoder or is_unmasked or has_other_head
 

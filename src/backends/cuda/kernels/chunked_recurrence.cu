@@ -114,9 +114,10 @@ __global__ void __launch_bounds__(warp_lanes)
 #pragma unroll 1
     for (const bool keys : {true, false}) {
       const Heads& vectors = keys ? recurrence.keys : recurrence.queries;
-      load_vectors<state>(keys ? record.keys : record.queries,
-                          vectors.at(token_at(lane / 2), key_head_of(recurrence, head)) + slice * state,
-                          size, keys ? recurrence.key_norm : recurrence.query_norm);
+      load_vectors<state>(
+          keys ? record.keys : record.queries,
+          vectors.at(token_at(lane / 2), key_head_of(recurrence, head)) + slice * state, size,
+          keys ? recurrence.key_norm : recurrence.query_norm);
     }
     __syncwarp();
 #pragma unroll
@@ -200,7 +201,8 @@ __global__ void __launch_bounds__(2 * chunk_threads)
     const ChunkStage<state>& stage = stages[index];
     ChunkPass<state> pass;
     pass.read(stage.record, kept);
-    pass.mix(stage.record, recurrence.is_delta_rule, [&](int i) { return stage.values[i][threadIdx.x]; });
+    pass.mix(stage.record, recurrence.is_delta_rule,
+             [&](int i) { return stage.values[i][threadIdx.x]; });
     pass.write(stage.record, kept);
     if (++index == ChunkStage<state>::count) index = 0;
     columns.store(pass.results, sequence.first + done, sequence.count - done);
@@ -226,8 +228,8 @@ __global__ void __launch_bounds__(chunk_threads)
       for (int slice = 0; slice < slices; ++slice) {
         ChunkPass<slice_size>::Slice kept = {};
         if (sequence.position + done > 0) {
-          columns.for_each_kept(kept, done > 0 ? sequence.new_slot : sequence.slot, slice * slice_size,
-                                [](float& own, float stored) { own = stored; });
+          columns.for_each_kept(kept, done > 0 ? sequence.new_slot : sequence.slot,
+                                slice * slice_size, [](float& own, float stored) { own = stored; });
         }
         __syncthreads();
         for (int i = threadIdx.x; i < sizeof record / 16; i += chunk_threads)
@@ -244,7 +246,8 @@ __global__ void __launch_bounds__(chunk_threads)
     });
     for_each_slice([&](auto& kept, int first) {
       pass.write(record, kept);
-      columns.for_each_kept(kept, sequence.new_slot, first, [](float own, float& stored) { stored = own; });
+      columns.for_each_kept(kept, sequence.new_slot, first,
+                            [](float own, float& stored) { stored = own; });
     });
     columns.store(pass.results, sequence.first + done, sequence.count - done);
   }
@@ -256,8 +259,8 @@ bool is_sliced(int size) { return size > Recurrence::longest_in_registers; }
 template <class Use>
 auto with_state_size(int size, Use use) {
   return size <= slice_size || is_sliced(size) ? use(std::integral_constant<int, slice_size>{})
-         : size <= 128 ? use(std::integral_constant<int, 128>{})
-                       : use(std::integral_constant<int, 256>{});
+         : size <= 128                         ? use(std::integral_constant<int, 128>{})
+                                               : use(std::integral_constant<int, 256>{});
 }
 
 }  // namespace
@@ -290,7 +293,8 @@ Launch launch_of(const ChunkedRecurrence& task, const Hardware&) {
     }
     const dim3 grid(divide_up(recurrence.size, chunk_warps * 16), recurrence.heads, sequences);
     if (is_sliced(recurrence.state_size))
-      return make_launch("recurrence, run sliced chunks", run_sliced_chunks, task, grid, chunk_threads);
+      return make_launch("recurrence, run sliced chunks", run_sliced_chunks, task, grid,
+                         chunk_threads);
     return make_launch("recurrence, run chunks", run_chunks<state>, task, grid, 2 * chunk_threads,
                        sizeof(ChunkStage<state>) * ChunkStage<state>::count);
   });

@@ -27,8 +27,9 @@ __device__ __forceinline__ ChunkRecord<state>* records_of(const ChunkedRecurrenc
                                                           int sequence, int head) {
   const Step& step = task.recurrence.step;
   const int64_t chunks = step.token_count / chunk_tokens + step.sequence_count;
-  return reinterpret_cast<ChunkRecord<state>*>(task.records) + (head * chunks +
-         step.sequences[sequence].first / chunk_tokens + sequence) * divide_up(task.recurrence.state_size, state);
+  return reinterpret_cast<ChunkRecord<state>*>(task.records) +
+         (head * chunks + step.sequences[sequence].first / chunk_tokens + sequence) *
+             divide_up(task.recurrence.state_size, state);
 }
 
 /// The lane's address for loading 16 rows by 16 columns as two second operands, for 8 rows each.
@@ -100,7 +101,8 @@ class ChunkPass {
 #pragma unroll
     for (int i = 0; i < state / 16; ++i) {
       uint32_t keys[4];
-      load_matrices_transposed(keys, &record.keys[lane_index() % 16][i * 16 + lane_index() / 16 * 8]);
+      load_matrices_transposed(keys,
+                               &record.keys[lane_index() % 16][i * 16 + lane_index() / 16 * 8]);
 #pragma unroll
       for (float& sum : kept[i]) sum *= whole;
       multiply_add(kept[i], operand_, keys[0], keys[1]);

@@ -189,7 +189,9 @@ class HalfScaling {
   __device__ __forceinline__ explicit HalfScaling(unsigned bits_of_largest)
       : exponent_(max(bits_of_largest >> 23, 11U) - 10) {}
 
-  __device__ __forceinline__ float factor() const { return __int_as_float((254 - exponent_) << 23); }
+  __device__ __forceinline__ float factor() const {
+    return __int_as_float((254 - exponent_) << 23);
+  }
   __device__ __forceinline__ float inverse() const { return __int_as_float(exponent_ << 23); }
 
  private:

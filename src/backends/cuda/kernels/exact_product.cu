@@ -1,5 +1,6 @@
-// Products in F32, with F32 matrices such as routers' or, where it is asked for, F16 ones. Lanes run along the columns, and a warp holds a
-// square of results so that each load serves several of them.
+// Products in F32, with F32 matrices such as routers' or, where it is asked for, F16 ones. Lanes
+// run along the columns, and a warp holds a square of results so that each load serves several of
+// them.
 #include "backends/cuda/kernels/common.cuh"
 #include "backends/cuda/kernels/products.h"
 
@@ -9,7 +10,8 @@ namespace {
 constexpr int exact_warps = 8;
 
 /// Four values of a matrix of `Codes::Halves`, from a multiple of four.
-__device__ __forceinline__ float4 four_halves(const Matrix& matrix, int member, int row, int column) {
+__device__ __forceinline__ float4 four_halves(const Matrix& matrix, int member, int row,
+                                              int column) {
   const auto* words = reinterpret_cast<const uint32_t*>(matrix.tile(member, row / tile_rows)) +
                       column / 16 * (unit_bytes / 4) + (row % 8 * 4 + column % 8 / 2) * 4 +
                       column % 16 / 8 * 2 + row % tile_rows / 8;
@@ -85,13 +87,14 @@ __global__ void __launch_bounds__(exact_warps* warp_lanes)
         }
       }
     };
-    if (matrix.floats && width % 4 == 0 && product.x.stride % 4 == 0 && is_aligned(product.x.data) &&
-        is_aligned(product.norm.scale)) {
+    if (matrix.floats && width % 4 == 0 && product.x.stride % 4 == 0 &&
+        is_aligned(product.x.data) && is_aligned(product.norm.scale)) {
       add_columns(true, [](const float* row, int column) {
         return *reinterpret_cast<const float4*>(row + column);
       });
     } else {
-      add_columns(matrix.floats, [&](const float* row, int column) { return load_four(row, column, width); });
+      add_columns(matrix.floats,
+                  [&](const float* row, int column) { return load_four(row, column, width); });
     }
 
     __syncthreads();
@@ -215,8 +218,9 @@ Launch launch_of(const ExactProduct& product, const Hardware& hardware) {
   if (hardware.has_tf32 && product.rows > 128 && is_aligned(product.x) &&
       is_aligned(product.norm.scale) && product.projections.items[0].matrix.columns % 16 == 0) {
     launch = make_launch(
-        "linear, exact", product.projections.items[0].matrix.floats ? exact_square<false> : exact_square<true>, product,
-        dim3(divide_up(outputs, square_side), divide_up(product.rows, square_side), count),
+        "linear, exact",
+        product.projections.items[0].matrix.floats ? exact_square<false> : exact_square<true>,
+        product, dim3(divide_up(outputs, square_side), divide_up(product.rows, square_side), count),
         square_warps * warp_lanes);
   }
   launch.weight_bytes = product.projections.bytes();

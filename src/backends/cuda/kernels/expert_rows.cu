@@ -99,8 +99,7 @@ __global__ void stage_rows(const __grid_constant__ StageRows task) {
     for (int copy = 0; copy < task.copies; ++copy) {
       const int row =
           task.places ? __ldca(task.places + blockIdx.x * task.copies + copy) : blockIdx.x;
-      if (row >= 0)
-        *reinterpret_cast<uint4*>(task.staged.at(row, column)) = eight;
+      if (row >= 0) *reinterpret_cast<uint4*>(task.staged.at(row, column)) = eight;
     }
   }
 }

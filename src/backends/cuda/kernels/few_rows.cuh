@@ -40,7 +40,8 @@ class FewRowsInput {
     wait_for_copies<0>();
     __syncwarp();
 #pragma unroll
-    for (int quarter = 0; quarter < 4; ++quarter) take(quarter, buffer_ + quarter * product_.rows * 8);
+    for (int quarter = 0; quarter < 4; ++quarter)
+      take(quarter, buffer_ + quarter * product_.rows * 8);
     __syncwarp();
     if (has_next) fetch(block + 1);
   }
@@ -69,7 +70,8 @@ class FewRowsInput {
     for (int i = 0; i < 8; ++i) {
       const int at = i % 2 * warp_lanes + lane_index();
       if (at < product_.rows * 8)
-        start_copy(buffer_ + i / 2 * product_.rows * 8 + at, source + i / 2 * (FewRowsScratch::rows * 8) + at, true);
+        start_copy(buffer_ + i / 2 * product_.rows * 8 + at,
+                   source + i / 2 * (FewRowsScratch::rows * 8) + at, true);
     }
     commit_copies();
   }

@@ -13,7 +13,9 @@ namespace myna::cuda {
 namespace {
 
 constexpr int few_warps = 8;
-static int knob(const char* name, int value) { return getenv(name) ? atoi(getenv(name)) : value; } //KNOB
+static int knob(const char* name, int value) {
+  return getenv(name) ? atoi(getenv(name)) : value;
+}  // KNOB
 
 struct FewRowsTask {
   FewRowsProduct product;
@@ -21,7 +23,7 @@ struct FewRowsTask {
   int tiles = 1;  ///< The most that a thread block takes of each.
   int row_pairs;
   RingShape ring;
-  int early = knob("FEW_EARLY", 2); //KNOB
+  int early = knob("FEW_EARLY", 2);  // KNOB
 
   FewRowsTask(const FewRowsProduct& own, const Hardware& hardware)
       : product(own),
@@ -30,13 +32,17 @@ struct FewRowsTask {
     const auto widen_for = [&](int resident) {
       for (tiles = 1; tiles <= few_warps && thread_blocks() > resident;) ++tiles;
     };
-    // Each thread block reads the whole input, so only a long product takes two to a multiprocessor.
+    // Each thread block reads the whole input, so only a long product takes two to a
+    // multiprocessor.
     widen_for(hardware.multiprocessors);
-    if (parts * tiles > knob("FEW_TILES", 4) || !hardware.has_bulk_copies) widen_for(2 * hardware.multiprocessors);
+    if (parts * tiles > knob("FEW_TILES", 4) || !hardware.has_bulk_copies)
+      widen_for(2 * hardware.multiprocessors);
     constexpr int fixed_bytes = few_warps * sizeof(FewRowsScratch) + 1024;
-    const bool is_alone = thread_blocks() <= hardware.multiprocessors && own.projections.bytes() > int64_t{knob("FEW_WHOLE", 2000)} << 20;
-    ring = RingShape(hardware, own.projections.largest_block(), RingShape::most_stages,
-                     (hardware.shared_bytes / (is_alone ? 1 : 2) - fixed_bytes - rings_offset()) / few_warps);
+    const bool is_alone = thread_blocks() <= hardware.multiprocessors &&
+                          own.projections.bytes() > int64_t{knob("FEW_WHOLE", 2000)} << 20;
+    ring = RingShape(
+        hardware, own.projections.largest_block(), RingShape::most_stages,
+        (hardware.shared_bytes / (is_alone ? 1 : 2) - fixed_bytes - rings_offset()) / few_warps);
     if (own.staged.data && ring.stages == 1) ring.stages = 2;
   }
 
@@ -50,7 +56,9 @@ struct FewRowsTask {
   /// In fours, as a lane gets them from the tensor cores.
   MYNA_ANYWHERE int sums_in_tile() const { return 8 * row_pairs; }
   MYNA_ANYWHERE int sums_in_warp() const { return parts * tiles * sums_in_tile(); }
-  MYNA_ANYWHERE int buffer_offset(int warp) const { return few_warps * sums_in_warp() * 16 + warp * FewRowsInput::buffer_bytes(product); }
+  MYNA_ANYWHERE int buffer_offset(int warp) const {
+    return few_warps * sums_in_warp() * 16 + warp * FewRowsInput::buffer_bytes(product);
+  }
   MYNA_ANYWHERE int rings_offset() const { return buffer_offset(few_warps); }
 };
 
@@ -109,19 +117,21 @@ class FewRowsWarp {
     float4* total = sums_ + (at_.part * task_.tiles + at_.tile) * task_.sums_in_tile() +
                     lane_index() / 4 * task_.row_pairs + pair;
     const float2 undo = input.factors();
-    with_encoding(encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
+    with_encoding(
+        encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
 #pragma unroll 1
-      for (int i = 0; i < count; ++i, total += task_.sums_in_tile()) {
-        float sums[2][4] = {};
-        read_values<decltype(kind)::codes>(
-            known, ring_.take(), exchange,
-            [&](int index, const Quarter& quarter) { input.multiply(sums, index, quarter); });
-        request_next();
-        const float4 both{sums[0][0] + sums[1][0], sums[0][1] + sums[1][1], sums[0][2] + sums[1][2],
-                          sums[0][3] + sums[1][3]};
-        if (pair < task_.row_pairs) *total = both * float4{undo.x, undo.y, undo.x, undo.y} + *total;
-      }
-    });
+          for (int i = 0; i < count; ++i, total += task_.sums_in_tile()) {
+            float sums[2][4] = {};
+            read_values<decltype(kind)::codes>(
+                known, ring_.take(), exchange,
+                [&](int index, const Quarter& quarter) { input.multiply(sums, index, quarter); });
+            request_next();
+            const float4 both{sums[0][0] + sums[1][0], sums[0][1] + sums[1][1],
+                              sums[0][2] + sums[1][2], sums[0][3] + sums[1][3]};
+            if (pair < task_.row_pairs)
+              *total = both * float4{undo.x, undo.y, undo.x, undo.y} + *total;
+          }
+        });
     left_ -= count;
     next_part(at_);
   }
@@ -230,7 +240,8 @@ bool suits_few_rows(const Projections& projections, int rows, const Hardware& ha
   if (rows > FewRowsProduct::most_rows || rows < knob("FEW_FROM", 3)) return false;
   const FewRowsTask task({.rows = rows, .projections = projections}, hardware);
   // A longer product is bound by its weights in the tiled kernel too.
-  return task.tiles <= few_warps && task.ring.stages != 1 && (knob("FEW_ONLY", 0) == 0 || projections.bytes() < knob("FEW_ONLY", 0) << 20) &&
+  return task.tiles <= few_warps && task.ring.stages != 1 &&
+         (knob("FEW_ONLY", 0) == 0 || projections.bytes() < knob("FEW_ONLY", 0) << 20) &&
          task.rings_offset() <= hardware.shared_bytes / 3 + knob("FEW_ROOM", 0);
 }
 

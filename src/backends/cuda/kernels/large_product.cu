@@ -1,5 +1,5 @@
-// The products of prompts on Hopper, for the usual shapes of quantized matrices. A thread block stays on
-// its multiprocessor, and goes through patches of 256 matrix rows by 128 input rows.
+// The products of prompts on Hopper, for the usual shapes of quantized matrices. A thread block
+// stays on its multiprocessor, and goes through patches of 256 matrix rows by 128 input rows.
 //
 // One warp requests weights and another inputs, running ahead into the next patch. Each of the
 // eight others has two tiles, of one matrix or of a gated pair, and decodes the second while the
@@ -110,9 +110,10 @@ __global__ void __launch_bounds__(large_threads, 1)
 
 LargeTask large_task(const TiledProducts& products) {
   const TiledProduct& product = products.main;
-  LargeTask task{.products = products,
-                 .down = product.groups ? product.group_count : divide_up(product.rows, large_height),
-                 .block_bytes = products.largest_block()};
+  LargeTask task{
+      .products = products,
+      .down = product.groups ? product.group_count : divide_up(product.rows, large_height),
+      .block_bytes = products.largest_block()};
   for (int i = 0; i < product.projections.output_count(); ++i)
     task.across += patches_across(product.projections, i);
   if (products.shared.rows > 0) {
@@ -165,9 +166,9 @@ bool suits_large_product(const TiledProducts& products, const Hardware& hardware
 Launch launch_of(const LargeProduct& large, const Hardware& hardware) {
   const TiledProduct& product = large.products.main;
   const LargeTask task = large_task(large.products);
-  Launch launch = make_launch(product.groups ? "experts, large" : "linear, large", large_product, task,
-                              std::min(hardware.multiprocessors, task.patches()), large_threads,
-                              large_shared_bytes(task));
+  Launch launch = make_launch(product.groups ? "experts, large" : "linear, large", large_product,
+                              task, std::min(hardware.multiprocessors, task.patches()),
+                              large_threads, large_shared_bytes(task));
   if (!product.groups) launch.weight_bytes = product.projections.bytes();
   return launch;
 }

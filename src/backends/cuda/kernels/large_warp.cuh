@@ -71,14 +71,16 @@ class LargeWarp {
 
     const float second_boost =
         projections.items[projections.activated ? 1 : patch.output].matrix.encoding.boost;
-    with_encoding(matrix.encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
-      constexpr Codes codes = decltype(kind)::codes;
-      if constexpr (decltype(kind)::is_usual) {
-        if (patch.rows.count <= large_height / 2)
-          return multiply<codes, true>(known, second_boost, matrix.blocks());
-      }
-      if constexpr (codes != Codes::Halves) multiply<codes, false>(known, second_boost, matrix.blocks());
-    });
+    with_encoding(
+        matrix.encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
+          constexpr Codes codes = decltype(kind)::codes;
+          if constexpr (decltype(kind)::is_usual) {
+            if (patch.rows.count <= large_height / 2)
+              return multiply<codes, true>(known, second_boost, matrix.blocks());
+          }
+          if constexpr (codes != Codes::Halves)
+            multiply<codes, false>(known, second_boost, matrix.blocks());
+        });
     if (first >= matrix.rows) return;
     projections.activated ? write_gated(patch, first) : write_plain(patch, first);
   }

@@ -47,10 +47,10 @@ __global__ void recur_in_memory(const __grid_constant__ Recurrence task) {
 
 Launch launch_of(const LongRecurrence& task, const Hardware&) {
   const Recurrence& recurrence = task.recurrence;
-  return make_launch(
-      "recurrence, long state", recur_in_memory, recurrence,
-      dim3(divide_up(recurrence.heads * recurrence.size, long_warps), recurrence.step.sequence_count),
-      long_warps * warp_lanes);
+  return make_launch("recurrence, long state", recur_in_memory, recurrence,
+                     dim3(divide_up(recurrence.heads * recurrence.size, long_warps),
+                          recurrence.step.sequence_count),
+                     long_warps * warp_lanes);
 }
 
 }  // namespace myna::cuda

@@ -44,7 +44,8 @@ __device__ float matrix_value(const Matrix& matrix, int row, int column) {
     }
     case Codes::Sixes: {
       const int first = step / 2 * 3, index = step % 2 * 2 + pair / 2;
-      code = byte_of(word_of(spread_sixes(word(first), word(first + 1), word(first + 2)), index)) & 63;
+      code =
+          byte_of(word_of(spread_sixes(word(first), word(first + 1), word(first + 2)), index)) & 63;
       break;
     }
   }

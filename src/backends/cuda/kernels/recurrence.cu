@@ -87,7 +87,8 @@ __global__ void __launch_bounds__(recurrence_threads)
     return task.slots.row(slot) + int64_t{column} * task.state_size;
   };
   Vector state, rates;
-  state.load(column_in(sequence.slot), sequence.position > 0 && first + team < end ? task.state_size : 0);
+  state.load(column_in(sequence.slot),
+             sequence.position > 0 && first + team < end ? task.state_size : 0);
   if (!is_delta_rule && task.rates_in_head > 1) {
     rates.load(task.rates + int64_t{head_of(column)} * task.state_size, task.state_size);
   }

@@ -8,7 +8,7 @@ namespace myna::cuda {
 
 __device__ __forceinline__ int key_head_of(const Recurrence& recurrence, int head) {
   return recurrence.is_delta_rule ? head % recurrence.key_heads
- : head / (recurrence.heads / recurrence.key_heads);
+                                  : head / (recurrence.heads / recurrence.key_heads);
 }
 
 __device__ __forceinline__ float scalar_of(const HeadScalar& scalar, float x, int head) {

@@ -49,7 +49,7 @@ struct Recurrence {
   int size = 0;
   int state_size = 0;
   int key_heads = 0;
-  Heads queries, keys;  ///< For the scan, c and b.
+  Heads queries, keys;             ///< For the scan, c and b.
   InputNorm query_norm, key_norm;  ///< Only for a state that fits in registers.
   Floats values;
   HeadScalar decay;  ///< For the scan, the step.

@@ -203,7 +203,8 @@ Launch launch_of(const TiledProducts& products, const Hardware& hardware) {
   TiledTask task{products};
   if (products.shared.rows > 0) {
     task.shared_across = blocks_across(products.shared.projections, 0);
-    task.shared_lines = divide_up(divide_up(products.shared.rows, height) * task.shared_across, across);
+    task.shared_lines =
+        divide_up(divide_up(products.shared.rows, height) * task.shared_across, across);
   }
   dim3 grid(across, task.shared_lines + product.group_count);
   if (!product.groups) {
