@@ -10,11 +10,13 @@ Other flags go to myna.
 """
 
 import argparse
-import json
 import re
+import shutil
 import statistics
 import subprocess
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 PASSAGE = (
     "The harbour at Kilmory dries at low water, and visiting boats should wait outside until two "
@@ -33,10 +35,6 @@ class Reply:
     speed: float
     kept: int
     drafted: int
-
-    @property
-    def step_seconds(self) -> float:
-        return (self.tokens - 1) / self.speed / (self.tokens - 1 - self.kept)
 
 
 @dataclass
@@ -102,18 +100,33 @@ def measure_worst(runs: Runs) -> None:
     print_speeds(runs.pairs(*flags))
 
 
+def copy_with_two_words(source: str, target: Path) -> None:
+    """With one value of its last norm left, a model's best token is one of only two."""
+    import gguf
+
+    shutil.copyfile(source, target)
+    (norm,) = (t for t in gguf.GGUFReader(target, "r+").tensors if t.name == "output_norm.weight")
+    norm.data[1:] = 0
+
+
 def measure_verify(runs: Runs) -> None:
-    """A bias makes the model repeat one token, so that every step checks a full draft."""
-    prompt = " a" * 16
-    command = [runs.myna, "tokenize", runs.model, "--ids", "-p", prompt]
-    token = json.loads(subprocess.check_output(command))[-1]
-    pairs = runs.pairs(
-        "-p", prompt, "-n", str(runs.tokens), "-l", f"{token}+1000", *fixed_length(4)
-    )
+    """The GGUF file is made to repeat itself, so that nearly every step checks a full draft."""
+    flags = ["-p", PASSAGE, "-n", str(runs.tokens), "--temp", "0", *fixed_length(4)]
+    with tempfile.TemporaryDirectory() as folder:
+        copy_with_two_words(runs.model, Path(folder) / "model.gguf")
+        runs = replace(runs, model=f"{folder}/model.gguf")
+        pairs = [
+            (runs.reply(*flags), runs.reply(*flags, *runs.drafter)) for _ in range(runs.rounds)
+        ]
+    ratios = []
     for plain, drafted in pairs:
-        print(f"{1e3 * plain.step_seconds:.2f} -> {1e3 * drafted.step_seconds:.2f} ms a step")
-    ratio = statistics.median(b.step_seconds / a.step_seconds for a, b in pairs)
-    print(f"checking 4 drafted tokens takes {ratio:.2f} plain steps")
+        checks = drafted.drafted / 4
+        others = drafted.tokens - 1 - drafted.kept - checks
+        step = 1 / plain.speed
+        check = ((drafted.tokens - 1) / drafted.speed - others * step) / checks
+        print(f"{1e3 * step:.2f} -> {1e3 * check:.2f} ms a step, over {checks:.0f} drafts")
+        ratios.append(check / step)
+    print(f"checking 4 drafted tokens takes {statistics.median(ratios):.2f} plain steps")
 
 
 def main() -> None:
@@ -131,9 +144,7 @@ def main() -> None:
     parser.add_argument("-md", dest="draft_model", help="in place of the n-gram lookup")
     parser.add_argument("--myna", default="build/myna")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--tokens", type=int, default=26, help="of each reply of verify; a GPU needs hundreds"
-    )
+    parser.add_argument("--tokens", type=int, default=200, help="of each reply of verify")
     given, flags = parser.parse_known_args()
     drafter = ["-md", given.draft_model] if given.draft_model else ["--spec-default"]
     measures[given.measure](

@@ -61,7 +61,8 @@ def lavapipe(myna, tmp_path_factory):
             "LP_NUM_THREADS": "1",
         }
         if newer:
-            chosen["LD_PRELOAD"] = str(prefix / "lib/libVkLayer_khronos_validation.so")
+            first = ["libstdc++.so.6", "libVkLayer_khronos_validation.so"]
+            chosen["LD_PRELOAD"] = ":".join(str(prefix / "lib" / name) for name in first)
         return chosen
 
     return variables

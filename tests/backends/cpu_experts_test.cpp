@@ -162,12 +162,12 @@ TEST(ExpertDispatch, CachesTheMostUsedExperts) {
 TEST(ExpertDispatch, SendsAPromptsBusiestExpertsAndLeavesTheRestToTheCpu) {
   using enum ExpertPlace::Kind;
   ExpertDispatch dispatch(8, 2, false);
-  const std::vector<int> choosers = {1, 1, 1, 300, 2, 200, 0, 100};
-  EXPECT_EQ(dispatch.decide(choosers, 512, 6), (std::vector{3, 5, 7}));
+  const std::vector<int> choosers = {1, 1, 1, 60, 2, 40, 0, 20};
+  EXPECT_EQ(dispatch.decide(choosers, 64, 6), (std::vector{3, 5, 7}));
   EXPECT_EQ(dispatch.place(0).kind, Cached);
   EXPECT_EQ(dispatch.place(5).kind, Staged);
   EXPECT_EQ(dispatch.place(4).kind, Cpu);
-  EXPECT_EQ(dispatch.decide(choosers, 512, 1), std::vector{3});
+  EXPECT_EQ(dispatch.decide(choosers, 64, 1), std::vector{3});
   EXPECT_EQ(dispatch.place(5).kind, Cpu);
 }
 

@@ -27,7 +27,9 @@ TEST(Cpu, EveryInstructionSetAgreesWithTheReference) {
     const CaseResults expected = run_case(*reference, test);
     for (const std::string_view set : cpu::instruction_sets()) {
       // Floating-point weights are otherwise computed in F32.
-      const bool rounds = set == "avx512bf16" && test.name == "linear BF16, F16 cache";
+      const bool rounds =
+          set == "avx512bf16" && test.cache_type != TensorType::F32 &&
+          (test.name.starts_with("linear") || test.name.starts_with("feed-forward"));
       const double allowed = allowed_error(
           test.precision == Precision::Half && !rounds ? Precision::Single : test.precision);
       EXPECT_LE(worst_error(run_case(*cpu_with(set, 2), test), expected), allowed)

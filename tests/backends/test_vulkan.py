@@ -5,26 +5,13 @@ The driver takes seconds to compile each case's shaders, so only a few cases run
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-SHARE = Path("/usr/share/vulkan")
-
 
 @pytest.fixture
-def run(myna, tmp_path):
-    drivers = list(SHARE.glob("icd.d/lvp_icd*.json"))
-    if not (myna.parent / "libmyna-vulkan.so").exists():
-        pytest.skip("the Vulkan back end was not built")
-    if not drivers or not (SHARE / "explicit_layer.d/VkLayer_khronos_validation.json").exists():
-        pytest.skip("needs Mesa's lavapipe and the Vulkan validation layers")
-    environment = os.environ | {
-        "VK_DRIVER_FILES": ":".join(map(str, drivers)),
-        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-        "XDG_CACHE_HOME": str(tmp_path),
-        "LP_NUM_THREADS": "1",
-    }
+def run(myna, lavapipe, tmp_path):
+    environment = os.environ | lavapipe() | {"XDG_CACHE_HOME": str(tmp_path)}
 
     def call(*words, **variables):
         return subprocess.run(
@@ -55,6 +42,14 @@ def test_cases_agree_with_the_reference(run, cases):
 def test_experts_can_be_cached_from_the_cpu(run, cases):
     words = ["selftest", "--device", "vulkan", "--experts", "cpu", "--filter", cases]
     assert_passes_silently(run(*words))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("without", ["", "matrices", "matrices,dot-products"])
+@pytest.mark.parametrize("cases", ["linear Q4_K", "experts Q6_K", "grouped, F16"])
+def test_each_path_of_a_newer_driver_agrees(run, lavapipe, cases, without):
+    words = ["selftest", "--device", "vulkan", "--filter", cases]
+    assert_passes_silently(run(*words, **lavapipe(newer=True), MYNA_VULKAN_WITHOUT=without))
 
 
 @pytest.mark.slow

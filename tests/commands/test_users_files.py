@@ -16,8 +16,11 @@ QUESTION = ["--ask", "Is it late?", "-c", 1024, "-t", 1]
 FILES = {
     "prompt": ("High tide\nis at noon.\n", ["run", *REPLY, "-f"]),
     "system": ("Be brief.\nBe kind.\n", ["run", *REPLY, "-p", "a", "-sysf"]),
-    "grammar": ('root ::= a a\n\na ::= "x" | "é"\n', ["run", *REPLY, "-p", "a", "--grammar-file"]),
-    "schema": ('{\n"enum": ["é", 7]\n}\n', ["run", *REPLY, "-p", "a", "-jf"]),
+    "grammar": (
+        'root ::= a a\n\na ::= "x" | "é"\n',
+        ["run", *REPLY, "-no-cnv", "-p", "a", "--grammar-file"],
+    ),
+    "schema": ('{\n"enum": ["é", 7]\n}\n', ["run", *REPLY, "-no-cnv", "-p", "a", "-jf"]),
     "template": (
         "a\n{{ messages[0].content }}\nb",
         ["run", *REPLY, "-p", "a", "--chat-template-file"],

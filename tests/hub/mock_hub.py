@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401)
         elif route == f"/api/models/{REPOSITORY}/revision/main":
             self.reply(200, json.dumps({"id": REPOSITORY, "sha": hub.commit}).encode())
-        elif route == f"/api/models/{REPOSITORY}/tree/{hub.commit}":
+        elif route == f"/api/models/{REPOSITORY}/tree/{hub.listed_as or hub.commit}":
             self.list_files(int(url.query.partition("cursor=")[2] or 0))
         elif route.startswith(f"/{REPOSITORY}/resolve/") and route.split("/", 5)[5] in hub.files:
             self.send_file(hub.files[route.split("/", 5)[5]])
@@ -89,7 +89,7 @@ class MockHub(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         self.files, self.requests, self.faults = dict(files), [], []
-        self.token = self.refusal = self.storage = None
+        self.token = self.refusal = self.storage = self.listed_as = None
         self.stopped = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 

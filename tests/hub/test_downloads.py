@@ -104,6 +104,13 @@ def test_a_folder_gets_only_what_the_model_needs_and_only_once(user, hub):
     assert not hub.requests
 
 
+def test_a_mirror_that_lists_only_the_branch_will_do(user, hub):
+    hub.listed_as = "main"
+    folder = user.pull()
+    assert folder.name == hub.commit
+    assert (folder / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+
+
 def test_shards_are_those_of_the_index(user, hub):
     index = json.dumps({"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}).encode()
     shards = {"model.safetensors.index.json": index, "1.safetensors": b"1", "2.safetensors": b"2"}

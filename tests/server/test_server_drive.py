@@ -1,13 +1,14 @@
 """A mixture of experts under a memory limit of a third of its file."""
 
+import errno
 import itertools
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from injection import Injector
 from safetensors.numpy import save_file
 from server_models import attention_shapes, random_weights, write_model
 
@@ -44,8 +45,8 @@ def mixture(tmp_path_factory):
         path.unlink()
 
 
-def serve(start, model, *flags):
-    return start("--device", "cpu", "--cache-ram", 0, *flags, model=model)
+def serve(start, model, *flags, **options):
+    return start("--device", "cpu", "--cache-ram", 0, *flags, model=model, **options)
 
 
 def third_of(folder):
@@ -56,11 +57,19 @@ def third_of(folder):
 def test_it_stays_under_the_limit_and_gives_the_same_bits(myna, start, mixture, form):
     model = mixture
     if form == "split GGUF":
-        words = [myna, "convert", mixture, mixture.parent / "m.gguf", "--split-max-tensors", "7"]
+        words = [
+            myna,
+            "convert",
+            mixture,
+            "-o",
+            mixture.parent / "m.gguf",
+            "--split-max-tensors",
+            "7",
+        ]
         subprocess.run(words, check=True, capture_output=True)
         (model,) = mixture.parent.glob("m-00001-of-*.gguf")
     expected = serve(start, model).probe(prompt=PROMPT)
-    server = serve(start, model, "--memory-limit", third_of(mixture))
+    server = serve(start, model, "--memory-limit", f"{third_of(mixture)}B")
     assert server.probe(prompt=PROMPT) == expected
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10 < third_of(mixture)
@@ -68,15 +77,15 @@ def test_it_stays_under_the_limit_and_gives_the_same_bits(myna, start, mixture, 
     assert int(re.search(r"(\d+) MiB read", server.log)[1]) << 20 > third_of(mixture)
 
 
-def test_a_read_error_fails_the_request_and_not_the_server(start, mixture):
-    server = serve(start, mixture, "--memory-limit", third_of(mixture))
+def test_a_read_error_fails_the_request_and_not_the_server(start, mixture, tmp_path):
+    faults = Injector("failing_reads.cc", tmp_path)
+    limit = ["--memory-limit", f"{third_of(mixture)}B"]
+    server = serve(start, mixture, *limit, variables=faults.variables)
     expected = server.probe(prompt=PROMPT)
-    path = mixture / "model.safetensors"
-    whole = path.read_bytes()
-    os.truncate(path, len(whole) // 4)
-    try:
-        failure = server.json("/completion", {"prompt": PROMPT, "n_predict": 1}, status=500)
-    finally:
-        path.write_bytes(whole)
-    assert "cannot read" in failure["error"]["message"]
+    body = {"prompt": PROMPT, "n_predict": 1}
+    replies = list(faults.each_in_turn(lambda: server.send("/completion", body), [errno.EIO, 0], 3))
+    # A read that was only a guess may fail unnoticed.
+    failures = [reply for reply in replies if reply.status != 200]
+    assert failures
+    assert all(reply.status == 500 and "Input/output error" in reply.text for reply in failures)
     assert server.probe(prompt=PROMPT) == expected

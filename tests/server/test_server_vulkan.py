@@ -114,14 +114,14 @@ def test_answers_as_the_reference_does(start, lavapipe, tmp_path, capfd, model):
     assert_agrees(server, reference)
     # This one goes on from the state that the first left in the cache.
     assert_agrees(server, reference, PROMPT + "Oh?")
-    assert server.metric("prompt_tokens_cached_total") > 0
+    assert server.metric("cached_tokens_total") > 0
     server.stop()
     assert capfd.readouterr().out == ""
 
 
 def test_weights_and_caches_may_exceed_the_largest_allocation(start, faulty, capfd):
     # The table of embeddings has 110 KiB, and each cache 128 KiB.
-    flags = ["-c", 2048, "-ub", 16, "-np", 1]
+    flags = ["-c", 2048, "-ub", 6, "-np", 1]
     small = faulty | {"LARGEST_ALLOCATION": str(64 << 10)}
     server = start("-dev", "vulkan", *flags, model="dense", variables=small)
     assert_agrees(server, start("-dev", "reference", *flags, model="dense"), PROMPT * 14)

@@ -41,8 +41,6 @@ class CudaDevice final : public Device {
 #ifdef MYNA_BUILT_WITH_WARPGROUPS
     hardware_.has_warpgroups = card.major == 9 && code.ptxVersion == 90;
 #endif
-    if (getenv("NO_WG")) hardware_.has_warpgroups = false;                              // KNOB
-    if (getenv("SHARED_KB")) hardware_.shared_bytes = atoi(getenv("SHARED_KB")) << 10;  // KNOB
   }
 
   std::string name() const override { return fmt::format("cuda{}", index_); }

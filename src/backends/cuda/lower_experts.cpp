@@ -32,9 +32,7 @@ class ExpertsLowering {
   void emit() {
     if (!is_packed(lowering_, node_)) return emit_exact();
     // While few rows share an expert, sorting them costs more than it saves.
-    rows_ == 1 || pairs() * (getenv("EXP_T") ? atoi(getenv("EXP_T")) : 2) <= stack().count
-        ? emit_streamed()
-        : emit_tiled();
+    rows_ == 1 || pairs() * 2 <= stack().count ? emit_streamed() : emit_tiled();
   }
 
  private:
@@ -114,17 +112,12 @@ class ExpertsLowering {
     mix.hidden = readable(hidden.hidden);
     mix.output = lowering_.define_floats(target_);
     hidden.has_early_input = lowering_.launch_count() > launches_with_input_;
-    int& mp = const_cast<int&>(lowering_.hardware.multiprocessors);
-    const int all = mp;                                 // KNOB
-    if (getenv("HID_MP")) mp = atoi(getenv("HID_MP"));  // KNOB
     lowering_.emit(hidden);
-    mp = getenv("MIX_MP") ? atoi(getenv("MIX_MP")) : all;  // KNOB
     lowering_.emit(mix);
-    mp = all;  // KNOB
   }
 
   void emit_tiled() {
-    const bool has_shared = !getenv("NO_SHARED") && absorb_shared();
+    const bool has_shared = absorb_shared();
     MixExperts mix = start_mix(has_shared);
     const int experts = std::min(stack().count, pairs());
     // Most experts should fit one group, though some get more than their share.

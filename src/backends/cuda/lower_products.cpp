@@ -25,15 +25,9 @@ void emit_products(Lowering& lowering, const Node& linear, Projections projectio
     }
   };
   if (packed && suits_few_rows(projections, rows, lowering.hardware)) {
-    Staged staged = lowering.offered_staged(x, columns);
-    NormedRows input = staged.data ? NormedRows{} : lowering.normed_lines(x, columns);
-    if (!is_aligned(input.x) || !is_aligned(input.norm.scale) || columns % 4 != 0 ||
-        !getenv("FEW_F32")) {
-      staged = lowering.staged_lines(x, columns);
-      input = {};
-    }
+    const Staged staged = lowering.staged_lines(x, columns);
     define_outputs(true, false);
-    return lowering.emit(FewRowsProduct{input.x, input.norm, staged, rows, projections});
+    return lowering.emit(FewRowsProduct{staged, rows, projections});
   }
   if (packed && rows > most_streamed_rows) {
     const Staged staged = lowering.staged_lines(x, columns);
@@ -59,8 +53,7 @@ bool is_spoken_for(const Lowering& lowering, ValueId product) {
 bool is_packed(const Lowering& lowering, const Node& product) {
   const Graph& graph = lowering.index.graph();
   return !has_plain_matrices(lowering.program, graph, product) &&
-         !(lowering.is_exact && !getenv("NO_EXACT") &&
-           has_half_matrices(lowering.program, graph, product));
+         !(lowering.is_exact && has_half_matrices(lowering.program, graph, product));
 }
 
 void emit_tiled_product(Lowering& lowering, const TiledProducts& products) {

@@ -145,8 +145,7 @@ class CudaPlan final : public Plan {
     const Graph& graph = program_.entries[shape.entry];
     DrawTokens draw = drawer_.prepare(batch.draws, shape.rows(graph.nodes[graph.results[0]].rows),
                                       shape.candidates);
-    const bool goes_on = step.graph && !profiler_ && !getenv("NO_EARLY") &&
-                         EarlyStep::can_follow(program_, shape, batch);
+    const bool goes_on = step.graph && !profiler_ && EarlyStep::can_follow(program_, shape, batch);
     if (goes_on) draw.next = batch_.next_step(shape, state_.spare_place());
     const Launch launch = launch_of(draw, hardware_);
     launcher_.issue({&launch, 1});

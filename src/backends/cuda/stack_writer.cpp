@@ -89,12 +89,6 @@ void CudaStackWriter::start(std::span<const Copy> copies) {
   // Each call takes microseconds, for which the CPU's experts would wait.
   cudaMemcpyAttributes attributes{.srcAccessOrder = cudaMemcpySrcAccessOrderStream};
   size_t first = 0;
-  static int xcalls = 0;  // X
-  if (getenv("MYNA_X_ALT") && xcalls++ / (48 * 64) % 2) {
-    for (size_t i = 0; i < sizes.size(); ++i)
-      cudaMemcpyAsync(targets[i], sources[i], sizes[i], cudaMemcpyHostToDevice, stream_);
-    return;
-  }  // X
   check(cudaMemcpyBatchAsync(targets.data(), sources.data(), sizes.data(), sizes.size(),
                              &attributes, &first, 1, stream_),
         "sending experts");

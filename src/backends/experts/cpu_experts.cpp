@@ -1,7 +1,6 @@
 #include "backends/experts/cpu_experts.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "backends/experts/drive_share.h"
 #include "backends/experts/expert_sender.h"
@@ -15,21 +14,7 @@ namespace myna {
 namespace {
 
 /// From here on, a step also borrows the staging stacks.
-const size_t least_long_step_tokens = getenv("MYNA_X_LONG") ? atoi(getenv("MYNA_X_LONG")) : 16;
-double xnow() {
-  static auto t0 = std::chrono::steady_clock::now();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count();
-}
-double xt[5];
-struct XT {
-  int i;
-  double t = xnow();
-  ~XT() { xt[i] += xnow() - t; }
-};
-int xmark(const char* what) {
-  log(LogLevel::Info, "X {} at {:.2f}", what, xnow());
-  return 0;
-}
+constexpr size_t least_long_step_tokens = 16;
 
 StackWriter& writer_of(Plan& plan, const Device& gpu) {
   StackWriter* writer = plan.stack_writer();
@@ -67,9 +52,9 @@ class CpuExpertsPlan final : public Plan {
         options_(options),
         layers_(layers),
         cut_(cut_at_experts(program, layers)),
-        gpu_((xmark("start"), gpu.compile(cut_.gpu, without_drive(options)))),
-        cpu_((xmark("gpu"), cpu.compile(cut_.cpu, with_room_for_requests(options)))),
-        sender_(program, layers, cut_.stacks, (xmark("cpu"), writer_of(*gpu_, gpu)),
+        gpu_(gpu.compile(cut_.gpu, without_drive(options))),
+        cpu_(cpu.compile(cut_.cpu, with_room_for_requests(options))),
+        sender_(program, layers, cut_.stacks, writer_of(*gpu_, gpu),
                 {experts.threads, experts.packs_ahead, options.drive_cache_bytes > 0}) {
     for (const ExpertLayer& layer : layers)
       dispatches_.emplace_back(layer.experts, layer.cached, sender_.must_pack());
@@ -78,7 +63,6 @@ class CpuExpertsPlan final : public Plan {
         widest_input(cut_.long_routes) * with_room_for_requests(options).max_tokens;
     std::byte* pinned = gpu_->stack_writer()->allocate(floats * sizeof(float));
     relay_.gather_in({reinterpret_cast<float*>(pinned), floats});
-    xmark("pinned");
   }
 
   ~CpuExpertsPlan() override {
@@ -93,9 +77,6 @@ class CpuExpertsPlan final : public Plan {
   StepResults run(int entry, const Batch& batch) override {
     check_batch(program_, options_, entry, batch);
     const bool is_long = batch.tokens.size() >= least_long_step_tokens;
-    static int xsteps = 0;
-    static int64_t xu, xh, xs;
-    const double x0 = xnow();
     relay_.start((is_long ? cut_.long_routes : cut_.short_routes)[entry], batch);
     while (!relay_.is_done()) {
       if (relay_.next().part == ExpertCut::Host) {
@@ -103,26 +84,8 @@ class CpuExpertsPlan final : public Plan {
           return answer(cut_.exchanges[exchange], step);
         });
       } else {
-        Plan& plan = relay_.next().part == ExpertCut::Gpu ? *gpu_ : *cpu_;
-        relay_.run_next([&](int e, const Batch& b) {
-          XT t{0};
-          return plan.run(e, b);
-        });
+        relay_.run_next(relay_.next().part == ExpertCut::Gpu ? *gpu_ : *cpu_);
       }
-    }
-    xt[4] += xnow() - x0;
-    if (++xsteps == 32 || batch.tokens.size() > 1) {
-      const double k = 1e3 / xsteps;
-      log(LogLevel::Info,
-          "X {} tokens: ms all {:.2f} gpu {:.2f} answer {:.2f} (send {:.2f} cpu {:.2f}) hit {:.2f} "
-          "sent {:.2f}",
-          batch.tokens.size(), xt[4] * k, xt[0] * k, xt[1] * k, xt[2] * k, xt[3] * k,
-          double(hits_ - xh) / (uses_ - xu), double(sent_ - xs) / (uses_ - xu));
-      xu = uses_;
-      xh = hits_;
-      xs = sent_;
-      xsteps = 0;
-      std::fill_n(xt, 5, 0.);
     }
     return relay_.results();
   }
@@ -157,7 +120,6 @@ class CpuExpertsPlan final : public Plan {
   }
 
   StepResults answer(const ExpertExchange& exchange, const Batch& step) {
-    XT t{1};
     const int rows = row_count(step, exchange.rows);
     const float* requests = step.embeddings.data();
     send_experts(exchange, requests, rows);
@@ -171,7 +133,6 @@ class CpuExpertsPlan final : public Plan {
   }
 
   void send_experts(const ExpertExchange& exchange, const float* requests, int rows) {
-    XT t{2};
     const ExpertLayer& layer = layers_[exchange.layer];
     choosers_.assign(layer.experts, 0);
     for (int row = 0; row < rows; ++row, requests += exchange.request_width()) {
@@ -224,7 +185,6 @@ class CpuExpertsPlan final : public Plan {
   }
 
   void compute_on_cpu(const ExpertExchange& exchange) {
-    XT t{3};
     cpu_batch_.sequences[0].count = static_cast<int>(cpu_rows_.size());
     cpu_batch_.tokens.resize(cpu_rows_.size());
     cpu_batch_.embeddings = cpu_requests_;

@@ -9,7 +9,7 @@ namespace {
 // Times are in units of the CPU reading one expert from its memory. These ratios vary little from
 // machine to machine, and fixed ones keep a run repeatable.
 constexpr float cpu_time_for_row = 1.F / 12;
-const float bus_time_for_expert = getenv("MYNA_X_BUS") ? atof(getenv("MYNA_X_BUS")) : 1.5F;
+constexpr float bus_time_for_expert = 1.5F;
 constexpr float copying_time_for_row = 0.05F;  ///< Of its request and its reply.
 constexpr float cpu_time_for_packing = 24;
 /// The tokens within which an expert that is sent only for the future should repay that.

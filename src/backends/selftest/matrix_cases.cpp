@@ -95,16 +95,6 @@ void add_matrix_cases(std::vector<Case>& cases) {
                        return feed_forward(g, types.first, types.second);
                      }});
   }
-  // Unless the caches are F32, a device may round the activations of these weights.
-  cases.push_back({"linear BF16, F16 cache",
-                   Precision::Half,
-                   [](CaseBuilder& g) {
-                     return Values{
-                         g.linear(g.rows({1058}), g.matrix({83, 1058}, BF16)),
-                         g.linear(g.rows({6}), g.matrix({200, 6}, BF16), g.random({200}))};
-                   },
-                   {9, 5, 27},
-                   F16});
   cases.push_back({"linear odd shapes, 700 tokens", Precision::Quantized, odd_products, {700, 4}});
 
   const auto add_experts = [&](const ExpertsShape& shape, std::vector<int> lengths) {
@@ -122,6 +112,14 @@ void add_matrix_cases(std::vector<Case>& cases) {
   add_experts({Q4_0, 5, 1, 96, 160, false, true}, {9, 5, 40});
   // With F32 caches, a device may leave its usual kernels for exact ones.
   for (size_t i = first; i < cases.size(); ++i) cases[i].cache_type = F16;
+  cases.push_back({"linear BF16, F32 cache",
+                   Precision::Half,
+                   [](CaseBuilder& g) {
+                     return Values{
+                         g.linear(g.rows({1058}), g.matrix({83, 1058}, BF16)),
+                         g.linear(g.rows({6}), g.matrix({200, 6}, BF16), g.random({200}))};
+                   },
+                   {9, 5, 27}});
 }
 
 }  // namespace myna::selftest

@@ -9,7 +9,6 @@
 #include <type_traits>
 
 #include "backends/vulkan/hardware.h"
-#include "backends/vulkan/tune.h"
 
 namespace myna::vulkan {
 

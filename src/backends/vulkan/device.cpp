@@ -12,9 +12,7 @@ namespace {
 
 class VulkanDevice final : public Device {
  public:
-  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) {
-    tune_now();
-  }
+  explicit VulkanDevice(int index) : index_(index), gpu_(std::make_shared<Gpu>(index)) {}
 
   VkPhysicalDeviceType type() const { return gpu_->context.hardware().properties.deviceType; }
 

@@ -42,8 +42,7 @@ std::optional<AttentionGroup> cooperative_group(const Hardware& hardware, int ke
   const size_t own_quads = round_up(divide_up(quads, divide_up(quads, 32)), 8);
   const size_t each = hardware.matrices->m;
   const size_t key_octets = keys * (round_up(key_size, 16) / 8 + own_quads / 2 + 2);
-  for (size_t subgroups = has_many_queries ? tune("AW", 8) : tune("DW", 4); subgroups >= 2;
-       subgroups /= 2) {
+  for (size_t subgroups = has_many_queries ? 8 : 4; subgroups >= 2; subgroups /= 2) {
     if ((key_octets + subgroups * each * tray_octets) * octet_bytes <= hardware.shared_bytes()) {
       return AttentionGroup{true, subgroups * hardware.lanes, subgroups * each, own_quads, keys};
     }
@@ -84,9 +83,9 @@ void Lowering::lower(const op::Attention& operation, const Node& node) {
   const size_t most_keys =
       operation.window > 0 ? std::min<size_t>(options.max_positions, size_t{2} * operation.window)
                            : options.max_positions;
-  const size_t splits = std::bit_floor(std::clamp<size_t>(
-      wanted_attention_groups / groups, 1,
-      std::min(tune("SPL", most_attention_splits), divide_up(most_keys, group.round_keys))));
+  const size_t splits = std::bit_floor(
+      std::clamp<size_t>(wanted_attention_groups / groups, 1,
+                         std::min(most_attention_splits, divide_up(most_keys, group.round_keys))));
 
   const bool has_bias = node.inputs[Bias] != no_value;
   const std::vector<Word> shapes = {heads, node.shape[1], node.inputs[Sinks] != no_value};

@@ -42,8 +42,7 @@ Lowering::Source Lowering::add_hidden_lines(const op::Experts& operation, const 
   }
   // Groups that rank the logits themselves need not wait for the choices.
   const Node* top = fusion_.deferred(node.inputs[Part::Choices]);
-  if (tune("RANK", 1) && top != nullptr && top->as<op::TopK>() &&
-      first.shape.experts <= most_ranked_experts &&
+  if (top != nullptr && top->as<op::TopK>() && first.shape.experts <= most_ranked_experts &&
       source(*top, 0).shape == Shape{source(node, Part::Up).shape[0]}) {
     first.routes = input(*top, 0);
     first.ranks = true;

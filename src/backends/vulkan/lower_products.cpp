@@ -117,8 +117,8 @@ void Lowering::add_panels(const Multiplication& job, const Lines& lines) {
   if (form == LineForm::Halves) set_matrices(kernel, hardware);
   // A group takes every so many blocks. Some experts get several times their share of the lines.
   const size_t matrices = std::max<size_t>(shape.experts, 1);
-  const size_t blocks = divide_up(
-      std::min(shape.lines, divide_up(tune("SKEW", 3) * shape.lines, matrices)), how.lines);
+  const size_t blocks =
+      divide_up(std::min(shape.lines, divide_up(3 * shape.lines, matrices)), how.lines);
   add_groups(shape.matrix.specialise(kernel),
              blocks * divide_up(shape.matrix.rows, how.rows) * matrices,
              {{shape.matrix.tiles.start()},

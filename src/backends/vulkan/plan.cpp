@@ -104,8 +104,6 @@ class VulkanPlan final : public Plan {
 
   std::vector<OperationTime> finish_profile() override {
     is_profiling_ = false;
-    fprintf(stderr, "TUNED%s\n", tune_text().c_str());
-    ++tune_index;
     recordings_.clear();
     std::vector<OperationTime> times;
     for (const auto& entry : std::exchange(profile_, {})) times.push_back(entry.second);
@@ -155,10 +153,7 @@ class VulkanPlan final : public Plan {
     grow(host_, round_up(std::accumulate(sizes.begin(), sizes.end(), batch_bytes), 1 << 16),
          Buffer::Side::Host);
     weights_.send();
-    const double t0 = tune_now();  // TEMPORARY
     gpu_->pipelines.prepare(lowered.steps);
-    if (getenv("TUNE") && tune_now() > t0 + 0.3)
-      fprintf(stderr, "compiled %.1f s at %.1f\n", tune_now() - t0, t0);  // TEMPORARY
 
     auto recording = std::make_unique<Recording>(context_);
     Commands& commands = recording->commands;

@@ -11,6 +11,8 @@ namespace {
 constexpr size_t wanted_groups = 128;
 constexpr size_t wanted_threads = size_t{1} << 17;
 
+constexpr size_t most_streamed_lines = 24;
+
 constexpr uint32_t nvidia_vendor = 0x10de;
 
 /// With this many threads for each row of a tile, a group is whole subgroups of any size.
@@ -38,8 +40,6 @@ Panels cooperative_panels(const Hardware& hardware, const ProductShape& shape) {
   };
   // Software takes long to compile large panels, and is no faster with them.
   if (hardware.is_software()) return {32, 32, 2 * lanes, 32, 1};
-  if (tune("R", 0) && shape.lines > 8)
-    return {tune("R", 0), tune("L", 128), tune("W", 8) * lanes, tune("O", 32), tune("U", 2)};
   const Panels small{64, 32, 4 * lanes, 32, 2};
   if (shape.experts > 0) {
     // With room to spare, few experts need a second block.
@@ -51,19 +51,18 @@ Panels cooperative_panels(const Hardware& hardware, const ProductShape& shape) {
                            ? fitted({128, 128, 4 * lanes, 64, 2})
                            : fitted({128, 128, 8 * lanes, 32, 2});
   const Panels medium = fitted({128, 64, 8 * lanes, 32, 2});
-  if (each > 64 && panel_groups(shape, large) >= tune("LG", 2) * wanted_groups) return large;
+  if (each > 64 && panel_groups(shape, large) >= 2 * wanted_groups) return large;
   return each > 32 && panel_groups(shape, medium) >= wanted_groups / 2 ? medium : small;
 }
 
 }  // namespace
 
 bool is_streamed(size_t lines, size_t experts) {
-  return lines <= (experts == 0 ? tune("SMAX", 24) : 4 * experts);
+  return lines <= (experts == 0 ? most_streamed_lines : 4 * experts);
 }
 
 bool can_mix(const Hardware& hardware, size_t chosen) {
-  return tune("MIX", 1) &&
-         tile_rows * least_splits * chosen <= std::min<size_t>(hardware.most_threads, 1024);
+  return tile_rows * least_splits * chosen <= std::min<size_t>(hardware.most_threads, 1024);
 }
 
 Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) {
@@ -71,24 +70,22 @@ Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) 
   const size_t tiles = divide_up(shape.matrix.rows, tile_rows);
   Streaming how{.lines = shape.experts > 0 ? 1 : std::min<size_t>(std::bit_ceil(shape.lines), 4)};
   // A group prepares its lines itself, so with tiles to spare it takes two.
-  how.tiles = tiles * shape.lines >= tune("T2", 2048) && shape.parts == 1 ? 2 : 1;
+  how.tiles = tiles * shape.lines >= 2048 && shape.parts == 1 ? 2 : 1;
 
   const size_t slab_rows = how.tiles * shape.parts * tile_rows;
   const size_t groups = divide_up(tiles, how.tiles) * divide_up(shape.lines, how.lines);
-  const size_t units_each = std::clamp<size_t>(
-      groups * slab_rows * layout.units / (tune("WT", 128) << 10), 1, tune("UM", 8));
+  const size_t units_each =
+      std::clamp<size_t>(groups * slab_rows * layout.units / wanted_threads, 1, 8);
   const size_t most_threads =
       std::min<size_t>(hardware.most_threads, how.lines > 1            ? 256
-                                              : groups > wanted_groups ? tune("TB", 512)
-                                                                       : tune("TS", 1024));
+                                              : groups > wanted_groups ? 512
+                                                                       : 1024);
   const size_t most_splits =
       std::max(most_threads / slab_rows / least_splits, size_t{1}) * least_splits;
   const size_t splits =
       std::min(round_up(divide_up(layout.units, units_each), least_splits), most_splits);
   how.threads = splits * slab_rows;
-  const size_t ahead = layout.code_bits > 8   ? 32 / layout.code_bits
-                       : layout.code_bits > 4 ? tune("A6", 2)
-                                              : tune("A", 4);
+  const size_t ahead = layout.code_bits > 8 ? 32 / layout.code_bits : layout.code_bits > 4 ? 2 : 4;
   how.ahead = std::min(hardware.is_software() ? 1 : ahead, divide_up(layout.units, splits));
 
   const auto fits = [&](size_t lines, size_t unit_bytes) {
@@ -98,8 +95,7 @@ Streaming choose_streaming(const Hardware& hardware, const ProductShape& shape) 
   };
   how.uses_integers = takes_dot_products(hardware, shape.matrix) && fits(1, byte_unit_bytes);
   while (how.uses_integers && !fits(how.lines, byte_unit_bytes)) how.lines /= 2;
-  how.can_norm =
-      tune("NORM", 1) && (how.uses_integers || fits(how.lines, unit_columns * sizeof(float)));
+  how.can_norm = (how.uses_integers || fits(how.lines, unit_columns * sizeof(float)));
   how.groups = divide_up(tiles, how.tiles) * divide_up(shape.lines, how.lines);
   return how;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <future>
@@ -109,17 +108,10 @@ void Weights::send() {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     const Buffer staging(context_, largest, Buffer::Side::Host);
-    double packing = 0;
-    const double t0 = tune_now();  // TEMPORARY
     for (size_t i = next++; i < parcels.size(); i = next++) {
       Commands commands(context_);
-      packing -= tune_now();  // TEMPORARY
       for (const Piece& piece : parcels[i].pieces) piece.send(piece, staging, commands);
-      packing += tune_now();  // TEMPORARY
       commands.run();
-      if (i + 1 == parcels.size() && getenv("TUNE"))
-        fprintf(stderr, "load: packing %.1f of %.1f s, from %.1f\n", packing, tune_now() - t0,
-                t0);  // TEMPORARY
     }
   };
   std::vector<std::future<void>> workers(

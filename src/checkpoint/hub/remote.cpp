@@ -126,13 +126,17 @@ std::string Remote::main_commit(Patience patience) {
 Revision Remote::main_revision(Patience patience) {
   Revision revision{main_commit(patience)};
   require(is_hash(revision.commit), "the hub gave no valid commit for {}", repository_);
-  std::string route =
-      fmt::format("/api/models/{}/tree/{}?recursive=true", repository_, revision.commit);
+  const auto listing_of = [&](std::string_view name) {
+    return fmt::format("/api/models/{}/tree/{}?recursive=true", repository_, name);
+  };
+  std::string route = listing_of(revision.commit);
   for (int page = 0; !route.empty(); ++page) {
     require(page < max_listing_pages, "the list of files of {} passes the limit of {} pages",
             repository_, max_listing_pages);
     std::string body;
-    const HttpReply reply = query(route, patience, body);
+    HttpReply reply = query(route, patience, body);
+    // Some mirrors list only the branch. Should it have moved on, the files' hashes will show that.
+    if (page == 0 && reply.status == 404) reply = query(listing_of("main"), patience, body);
     if (!reply.succeeded()) fail_with(reply, repository_);
     add_listed_files(parse_json(body, "the hub's list of files"), revision);
     route = next_page_route(reply.link);

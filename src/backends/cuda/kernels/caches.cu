@@ -45,8 +45,9 @@ __global__ void write_usual_heads(const __grid_constant__ WriteHeads write) {
                   0, position % cache_page_tokens);
   }
   const int head_stride = (job.queries ? 1 : cache_page_tokens) * size * 2;
-  take_turn();
+  if (job.source.rotation.pairs > 0 && !job.source.rotation.is_early) wait_for_previous_kernel();
   const HeadTransform<size> transform(job.source, token);
+  take_turn();
   uint2 results[heads_together][size / (4 * head_lanes)];
 #pragma unroll
   for (int i = 0; i < heads_together; ++i) {

@@ -4,7 +4,6 @@
 // A thread block takes a few tiles. Their blocks are dealt to its warps column by column, so a warp
 // keeps its inputs in registers while it goes through the tiles, and no input is read twice. As in
 // streamed.cuh, the weights are requested while the kernel before this one still runs.
-#include <cstdlib>
 #include "backends/cuda/kernels/bulk_copies.cuh"
 #include "backends/cuda/kernels/expression.cuh"
 #include "backends/cuda/kernels/few_rows.cuh"
@@ -13,9 +12,8 @@ namespace myna::cuda {
 namespace {
 
 constexpr int few_warps = 8;
-static int knob(const char* name, int value) {
-  return getenv(name) ? atoi(getenv(name)) : value;
-}  // KNOB
+/// More requests at once would hold up the kernel that still runs.
+constexpr int early_blocks = 4;
 
 struct FewRowsTask {
   FewRowsProduct product;
@@ -23,7 +21,6 @@ struct FewRowsTask {
   int tiles = 1;  ///< The most that a thread block takes of each.
   int row_pairs;
   RingShape ring;
-  int early = knob("FEW_EARLY", 2);  // KNOB
 
   FewRowsTask(const FewRowsProduct& own, const Hardware& hardware)
       : product(own),
@@ -35,15 +32,13 @@ struct FewRowsTask {
     // Each thread block reads the whole input, so only a long product takes two to a
     // multiprocessor.
     widen_for(hardware.multiprocessors);
-    if (parts * tiles > knob("FEW_TILES", 4) || !hardware.has_bulk_copies)
-      widen_for(2 * hardware.multiprocessors);
-    constexpr int fixed_bytes = few_warps * sizeof(FewRowsScratch) + 1024;
-    const bool is_alone = thread_blocks() <= hardware.multiprocessors &&
-                          own.projections.bytes() > int64_t{knob("FEW_WHOLE", 2000)} << 20;
+    if (parts * tiles > 4 || !hardware.has_bulk_copies) widen_for(2 * hardware.multiprocessors);
+    constexpr int fixed_bytes = few_warps * sizeof(ScaleExchange) + 1024;
+    const bool is_alone = thread_blocks() <= hardware.multiprocessors;
     ring = RingShape(
         hardware, own.projections.largest_block(), RingShape::most_stages,
         (hardware.shared_bytes / (is_alone ? 1 : 2) - fixed_bytes - rings_offset()) / few_warps);
-    if (own.staged.data && ring.stages == 1) ring.stages = 2;
+    if (ring.stages == 1) ring.stages = 2;
   }
 
   int thread_blocks() const {
@@ -80,22 +75,22 @@ class FewRowsWarp {
     aim();
 #pragma unroll 1
     for (int i = 0; i < min(ring_.depth(), left_); ++i) {
-      if (i >= task.early) ring_.await(i - task.early);
+      if (i >= early_blocks) ring_.await(i - early_blocks);
       request_next();
     }
     for (int i = lane_index(); i < task.sums_in_warp(); i += warp_lanes) sums_[i] = {};
   }
 
-  __device__ __forceinline__ void run(FewRowsScratch& scratch, std::byte* buffer) {
-    FewRowsInput input(task_.product, scratch, buffer);
-    input.start(at_.block);
+  __device__ __forceinline__ void run(ScaleExchange& exchange, std::byte* buffer) {
+    FewRowsInput input(task_.product, buffer);
+    input.fetch(at_.block);
 #pragma unroll 1
     while (left_ > 0) {
-      const int before = at_.part * tiles_ + at_.tile;
-      input.load(at_.block, before == 0, before + left_ > task_.parts * tiles_);
+      input.take();
+      if (at_.part * tiles_ + at_.tile + left_ > task_.parts * tiles_) input.fetch(at_.block + 1);
 #pragma unroll 1
       do {
-        multiply_part(input, scratch.exchange);
+        multiply_part(input, exchange);
       } while (left_ > 0 && at_.part > 0);
     }
   }
@@ -116,7 +111,6 @@ class FewRowsWarp {
     const int count = min(left_, tiles_ - at_.tile), pair = lane_index() % 4;
     float4* total = sums_ + (at_.part * task_.tiles + at_.tile) * task_.sums_in_tile() +
                     lane_index() / 4 * task_.row_pairs + pair;
-    const float2 undo = input.factors();
     with_encoding(
         encoding, [&](auto kind, const Encoding& known) __attribute__((always_inline)) {
 #pragma unroll 1
@@ -128,8 +122,7 @@ class FewRowsWarp {
             request_next();
             const float4 both{sums[0][0] + sums[1][0], sums[0][1] + sums[1][1],
                               sums[0][2] + sums[1][2], sums[0][3] + sums[1][3]};
-            if (pair < task_.row_pairs)
-              *total = both * float4{undo.x, undo.y, undo.x, undo.y} + *total;
+            if (pair < task_.row_pairs) *total = both + *total;
           }
         });
     left_ -= count;
@@ -164,7 +157,7 @@ class FewRowsWarp {
 __global__ void __launch_bounds__(few_warps* warp_lanes, 2)
     few_rows_product(const __grid_constant__ FewRowsTask task) {
   extern __shared__ __align__(16) std::byte shared[];
-  __shared__ FewRowsScratch scratches[few_warps];
+  __shared__ ScaleExchange exchanges[few_warps];
   const FewRowsProduct& product = task.product;
   const Projections& projections = product.projections;
   int output = 0, first_tile = blockIdx.x * task.tiles;
@@ -172,7 +165,6 @@ __global__ void __launch_bounds__(few_warps* warp_lanes, 2)
     first_tile -= round_up(projections.items[output++].matrix.tiles(), task.tiles);
   const Projection* items = projections.items + output;
   const int warp = uniform_warp_index();
-  prefetch_floats(product.norm.scale, items->matrix.columns);
   FewRowsWarp own(task, items, first_tile, shared, warp);
   take_turn();
 
@@ -189,21 +181,10 @@ __global__ void __launch_bounds__(few_warps* warp_lanes, 2)
 #pragma unroll
   for (int i = 0; i < 4; ++i)
     added[i] = residual.rows.data && exists(i) ? residual.rows.row(row_of(i))[column_of(i)] : 0;
-  own.run(scratches[warp], shared + task.buffer_offset(warp));
+  own.run(exchanges[warp], shared + task.buffer_offset(warp));
   __syncthreads();
   if (!exists(0)) return;
 
-  float4 norms{1, 1, 1, 1};
-  if (product.norm.enabled) {
-    const auto factor_of = [&](int row) {
-      float squares = 0;
-#pragma unroll
-      for (const FewRowsScratch& scratch : scratches) squares += scratch.squares[row];
-      return rsqrtf(__fdividef(squares, items->matrix.columns) + product.norm.epsilon);
-    };
-    norms.x = norms.z = factor_of(row_of(0));
-    norms.y = norms.w = factor_of(row_of(1));
-  }
   const auto total = [&](int part) {
     const float4* sums = reinterpret_cast<const float4*>(shared) +
                          (part * task.tiles + warp) * task.sums_in_tile() +
@@ -214,8 +195,7 @@ __global__ void __launch_bounds__(few_warps* warp_lanes, 2)
     const float* bias = items[part].bias;
     const float upper = bias ? bias[column_of(0)] : 0,
                 lower = bias && exists(2) ? bias[column_of(2)] : 0;
-    return sum * items[part].matrix.encoding.correction() * norms +
-           float4{upper, upper, lower, lower};
+    return sum * items[part].matrix.encoding.correction() + float4{upper, upper, lower, lower};
   };
   float4 four = total(0);
   if (projections.activated) four = activate(projections.activation, four, total(task.parts - 1));
@@ -237,12 +217,11 @@ int shared_bytes_of(const FewRowsTask& task) {
 }  // namespace
 
 bool suits_few_rows(const Projections& projections, int rows, const Hardware& hardware) {
-  if (rows > FewRowsProduct::most_rows || rows < knob("FEW_FROM", 3)) return false;
+  if (rows > FewRowsProduct::most_rows || rows < FewRowsProduct::least_rows) return false;
   const FewRowsTask task({.rows = rows, .projections = projections}, hardware);
   // A longer product is bound by its weights in the tiled kernel too.
-  return task.tiles <= few_warps && task.ring.stages != 1 &&
-         (knob("FEW_ONLY", 0) == 0 || projections.bytes() < knob("FEW_ONLY", 0) << 20) &&
-         task.rings_offset() <= hardware.shared_bytes / 3 + knob("FEW_ROOM", 0);
+  return task.tiles <= few_warps && task.rings_offset() <= hardware.shared_bytes / 3 &&
+         shared_bytes_of(task) + few_warps * sizeof(ScaleExchange) <= hardware.shared_bytes;
 }
 
 Launch launch_of(const FewRowsProduct& product, const Hardware& hardware) {

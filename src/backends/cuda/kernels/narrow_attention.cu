@@ -204,9 +204,12 @@ __global__ void __launch_bounds__(256, width < 256 ? 2 : 1)
 
   int key = begin + warp_index() * tile_keys;
   const int first_page = page_of(key);
-  take_turn();
+  // The keys of earlier steps need not wait for the kernel that writes this step's.
+  const bool is_settled = attention.causal && key + tile_keys <= queries.sequence.position;
+  if (!is_settled) wait_for_previous_kernel();
   fetch(keys, attention.keys, first_page, key);
   fetch(values, attention.values, first_page, key);
+  take_turn();
   load_queries(task, queries, first_query, count, shared);
   __syncthreads();
 

@@ -95,10 +95,8 @@ Launch launch_of(const StreamedMix& product, const Hardware& hardware);
 // ---- Few rows
 
 struct FewRowsProduct {
-  static constexpr int most_rows = 8;
-  Floats x;  ///< Aligned, and of whole fours.
-  InputNorm norm;
-  Staged staged;  ///< In place of those.
+  static constexpr int least_rows = 3, most_rows = 8;
+  Staged x;
   int rows = 0;
   Projections projections;  ///< An output is staged only if it is of whole blocks.
 };
