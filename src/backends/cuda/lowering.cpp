@@ -141,22 +141,18 @@ NormedRows Lowering::normed_lines(ValueId value, int length) {
   return {lines(norm.inputs[op::Norm::X], length), input_norm(norm)};
 }
 
-Staged Lowering::offered_staged(ValueId value, int length) {
-  if (length != width(value)) return {};
+Staged Lowering::staged_lines(ValueId value, int length) {
   Place& place = places_[index.origin(value)];
-  if (index.readers(value).size() == 1 && !is_plain_norm(index, value, length)) {
+  const bool whole_rows = length == width(value);
+  if (whole_rows && index.readers(value).size() == 1 && !is_plain_norm(index, value, length)) {
     place.wants_staged = true;
     compute(value);
   }
-  if (place.staged.data != nullptr) use(place.staged_buffer);
-  return place.staged;
-}
-
-Staged Lowering::staged_lines(ValueId value, int length) {
-  if (const Staged offered = offered_staged(value, length); offered.data != nullptr) return offered;
-  Place& place = places_[index.origin(value)];
+  if (whole_rows && place.staged.data != nullptr) {
+    use(place.staged_buffer);
+    return place.staged;
+  }
   const int count = rows(value) * (width(value) / length);
-  const bool whole_rows = length == width(value);
   const NormedRows input = normed_lines(value, length);
   if (whole_rows) define_staged(place, count, length);
   const Staged staged = whole_rows ? place.staged : scratch_staged(count, length);

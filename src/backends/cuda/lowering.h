@@ -69,8 +69,6 @@ class Lowering : public LoweringContext {
   /// Likewise, and with the norm left to the caller if that has yet to run.
   NormedRows normed_lines(ValueId value, int length);
   Staged staged_lines(ValueId value, int length);
-  /// Likewise, but null if that would take a launch of its own.
-  Staged offered_staged(ValueId value, int length);
   /// The norm that `is_plain_norm` has accepted.
   InputNorm input_norm(const Node& norm);
   Matrix matrix(const Node& user, int input) const;
