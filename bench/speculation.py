@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures speculation through `myna run`, with and without drafts in turn.
+"""Measures speculation with and without drafts in turn.
 
     bench/speculation.py acceptance openai-community/gpt2 -md distilbert/distilgpt2
     bench/speculation.py copy HuggingFaceTB/SmolLM2-135M-Instruct
@@ -10,13 +10,17 @@ Other flags go to myna.
 """
 
 import argparse
+import json
 import re
 import shutil
 import statistics
 import subprocess
 import tempfile
-from dataclasses import dataclass, replace
+import urllib.request
+from dataclasses import dataclass
 from pathlib import Path
+
+from servers import serving
 
 PASSAGE = (
     "The harbour at Kilmory dries at low water, and visiting boats should wait outside until two "
@@ -109,15 +113,29 @@ def copy_with_two_words(source: str, target: Path) -> None:
     norm.data[1:] = 0
 
 
+def served_reply(url: str, tokens: int) -> Reply:
+    body = {"prompt": PASSAGE, "n_predict": tokens, "temperature": 0, "ignore_eos": True}
+    headers = {"Content-Type": "application/json"}
+    request = urllib.request.Request(f"{url}/completion", json.dumps(body).encode(), headers)
+    with urllib.request.urlopen(request) as response:
+        reply = json.load(response)
+    timings = reply["timings"]
+    speed = (tokens - 1) / timings["predicted_ms"] * 1e3
+    drafts = timings.get("draft_n_accepted", 0), timings.get("draft_n", 0)
+    return Reply(reply["content"], tokens, speed, *drafts)
+
+
 def measure_verify(runs: Runs) -> None:
     """The GGUF file is made to repeat itself, so that nearly every step checks a full draft."""
-    flags = ["-p", PASSAGE, "-n", str(runs.tokens), "--temp", "0", *fixed_length(4)]
     with tempfile.TemporaryDirectory() as folder:
         copy_with_two_words(runs.model, Path(folder) / "model.gguf")
-        runs = replace(runs, model=f"{folder}/model.gguf")
-        pairs = [
-            (runs.reply(*flags), runs.reply(*flags, *runs.drafter)) for _ in range(runs.rounds)
-        ]
+        serve = [runs.myna, "serve", "-m", f"{folder}/model.gguf", "-c", 2048, *runs.flags]
+        with serving(serve) as one, serving([*serve, *runs.drafter, *fixed_length(4)]) as other:
+            # The first pair warms the servers up.
+            pairs = [
+                (served_reply(one, runs.tokens), served_reply(other, runs.tokens))
+                for _ in range(runs.rounds + 1)
+            ][1:]
     ratios = []
     for plain, drafted in pairs:
         checks = drafted.drafted / 4

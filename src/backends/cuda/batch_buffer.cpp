@@ -7,6 +7,7 @@ namespace myna::cuda {
 namespace {
 
 constexpr int header_bytes = 16;
+constexpr int64_t most_shallow_keys = 16384;
 
 /// A Step is read-only for kernels, except for the one that draws, and the host fills its own copy
 /// through one.
@@ -19,7 +20,11 @@ T* writable(const T* pointer) {
 
 BatchShape shape_of(int entry, const Batch& batch) {
   int longest = 0;
-  for (const SequenceStep& sequence : batch.sequences) longest = std::max(longest, sequence.count);
+  int64_t keys_read = 0;
+  for (const SequenceStep& sequence : batch.sequences) {
+    longest = std::max(longest, sequence.count);
+    keys_read += int64_t{sequence.count} * sequence.position;
+  }
   return {entry,
           static_cast<int>(batch.tokens.size()),
           static_cast<int>(batch.sequences.size()),
@@ -27,7 +32,8 @@ BatchShape shape_of(int entry, const Batch& batch) {
           static_cast<int>(batch.outputs.size()),
           static_cast<int>(batch.spans.size()),
           batch.candidates,
-          static_cast<int>(batch.embeddings.size())};
+          static_cast<int>(batch.embeddings.size()),
+          longest == 1 || keys_read <= most_shallow_keys};
 }
 
 BatchBuffer::BatchBuffer(const PlanOptions& options)

@@ -22,6 +22,8 @@ struct BatchShape {
   int spans = 0;
   int candidates = 0;
   int embedding_floats = 0;
+  /// Whether the caches are so short that each of a sequence's tokens may read them for itself.
+  bool is_shallow = true;
 
   auto operator<=>(const BatchShape&) const = default;
 

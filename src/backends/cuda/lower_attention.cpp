@@ -97,8 +97,9 @@ bool can_decode(const Lowering& lowering, const Attention& attention, const Head
   const auto suits = [&](const HeadSource& source) {
     return is_aligned(source) && source.rotation.is_early;
   };
-  return writes.count == 2 && suits(query) && suits(writes.jobs[0].source) &&
-         suits(writes.jobs[1].source) && suits_decode_attention(attention, lowering.hardware);
+  return lowering.shape.is_shallow && writes.count == 2 && suits(query) &&
+         suits(writes.jobs[0].source) && suits(writes.jobs[1].source) &&
+         suits_decode_attention(attention, lowering.hardware);
 }
 
 }  // namespace

@@ -125,6 +125,10 @@ void add_layer_cases(std::vector<Case>& cases) {
   add("attention, 13 sequences", crowd, [](CaseBuilder& g) {
     return attention_layer(g, {4, 2, 128, 128, Pairs::Halves, true});
   });
+  add("attention, with drafts", {30, 70}, [](CaseBuilder& g) {
+    return attention_layer(g, {4, 1, 128, 128, Pairs::Halves, true});
+  });
+  cases.back().drafted = 5;
   add("attention, gated", few, [](CaseBuilder& g) {
     return attention_layer(g, {2, 1, 256, 64, Pairs::Halves, true});
   });

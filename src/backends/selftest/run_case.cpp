@@ -12,7 +12,8 @@ namespace {
 constexpr int decoding_steps = 3;
 
 /// How many tokens of each sequence go into each batch.
-std::vector<std::vector<int>> cut_into_batches(const std::vector<int>& lengths, Batching batching) {
+std::vector<std::vector<int>> cut_into_batches(const Case& test, Batching batching) {
+  const std::vector<int>& lengths = test.lengths;
   std::vector<std::vector<int>> batches;
   if (batching != Batching::Mixed) {
     for (size_t i = 0; i < lengths.size(); ++i) {
@@ -26,10 +27,11 @@ std::vector<std::vector<int>> cut_into_batches(const std::vector<int>& lengths, 
   for (size_t i = 0; i < lengths.size(); ++i) {
     // The last sequence ends with a step of its own, the batch of one.
     const int steps = std::min(lengths[i], decoding_steps - (i + 1 == lengths.size() ? 0 : 1));
-    const int prompt = lengths[i] - steps;
+    const int each = std::max(test.drafted + (i % 2 == 0 ? 1 : 0), 1);
+    const int prompt = lengths[i] - steps * each;
     batches[0][i] = i % 2 == 0 ? prompt / 9 : prompt;
     batches[1][i] = prompt - batches[0][i];
-    for (int step = 0; step < steps; ++step) batches[2 + step][i] = 1;
+    for (int step = 0; step < steps; ++step) batches[2 + step][i] = each;
   }
   return batches;
 }
@@ -138,7 +140,7 @@ BuiltCase::BuiltCase(const Case& test) : Case(test) {
 
 CaseResults run_case(Device& device, const BuiltCase& test, Batching batching) {
   CaseRun run(device, test);
-  for (const std::vector<int>& counts : cut_into_batches(test.lengths, batching)) run.step(counts);
+  for (const std::vector<int>& counts : cut_into_batches(test, batching)) run.step(counts);
   return run.results();
 }
 

@@ -46,6 +46,8 @@ struct Case {
   /// The tokens of each sequence.
   std::vector<int> lengths = {23, 5, 70};
   TensorType cache_type = TensorType::F32;
+  /// Drafted tokens in each step after the prompts. Every other sequence has one fewer.
+  int drafted = 0;
 };
 
 std::vector<Case> all_cases();

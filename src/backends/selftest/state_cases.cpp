@@ -79,6 +79,11 @@ void add_attention_cases(std::vector<Case>& cases) {
       TensorType::F32);
   add("long", {.heads = 2, .cache_heads = 1}, TensorType::F16, {300, 4, 600});
   add("long window", {.heads = 2, .cache_heads = 1, .window = 150}, TensorType::F16, {600});
+  // Drafts that straddle a tile of keys and a page, and one that is split between blocks.
+  add("window, with drafts", {.window = 3}, TensorType::F16, {24, 70});
+  cases.back().drafted = 4;
+  add("long, with drafts", {.heads = 3, .cache_heads = 1}, TensorType::F16, {24, 70, 420});
+  cases.back().drafted = 4;
   add("window", {.window = 9});
   add("large group, long", {.heads = 11, .cache_heads = 1, .sinks = true}, TensorType::F16,
       {4, 420});

@@ -1,6 +1,6 @@
 // Attention and the paged caches. There are four attention kernels:
 //
-//   decode   one token of each sequence, with the usual heads in F16; it also writes the caches
+//   decode   a few tokens of each sequence, with the usual heads in F16; it also writes the caches
 //   narrow   16 queries a block: for other decoding, and for prompts on cards other than Hopper
 //   wide     128 queries a block, on Hopper's warpgroup instructions
 //   general  F32 arithmetic, for F32 caches and for head sizes that are not a multiple of 8

@@ -1,5 +1,6 @@
-// Attention of one token of each sequence, which also writes that token's key and value. It is
-// bound by latency while the sequence is short, and by reading the cache when it is long.
+// Attention of one token a block, which also writes that token's key and value. It is bound by
+// latency while the sequence is short, and by reading the cache when it is long. A drafted token's
+// block works out the keys and values of the step's earlier tokens too, so none waits for another.
 //
 // A block takes up to 8 heads that share their keys. Tiles of 16 keys are dealt to the warps from
 // the newest back, each passing through its warp's own shared memory, so the loop has no barrier.
@@ -25,20 +26,20 @@ struct DecodeTask {
   }
 
   int units() const {
-    return pieces * decode.attention.keys.heads * decode.attention.step.sequence_count;
+    return pieces * decode.attention.keys.heads * decode.attention.step.token_count;
   }
 };
 
-/// Rows from `rows` on become zeros, except that row `rows` is left alone.
+/// Rows from `rows` to `last_new` are left alone, and those after them become zeros.
 template <int size>
 __device__ __forceinline__ void fetch_tile(uint16_t (*tile)[size + 8], const std::byte* source,
-                                           int rows) {
+                                           int rows, int last_new) {
   constexpr int lanes = size / 8, together = warp_lanes / lanes;
   const int first = lane_index() / lanes;
   uint16_t* to = &tile[first][lane_index() % lanes * 8];
 #pragma unroll
   for (int row = 0; row < decode_keys; row += together) {
-    if (first + row != rows)
+    if (first + row < rows || first + row > last_new)
       start_copy(to + row * (size + 8), source + lane_index() * 16 + row * size * 2,
                  first + row < rows);
   }
@@ -48,12 +49,14 @@ __device__ __forceinline__ void fetch_tile(uint16_t (*tile)[size + 8], const std
 template <int size>
 class KeyWalk {
  public:
-  __device__ __forceinline__ KeyWalk(const Attention& attention, int key_head, int position,
-                                     int split, int splits, DecodeMemory<size>& memory)
+  __device__ __forceinline__ KeyWalk(const Attention& attention, int sequence, int key_head,
+                                     int first_new, int position, int split, int splits,
+                                     DecodeMemory<size>& memory)
       : attention_(attention),
-        pages_(attention.step.pages(attention.keys.pool, blockIdx.z)),
+        pages_(attention.step.pages(attention.keys.pool, sequence)),
         tiles_(memory.warps[warp_index()].tiles),
         key_head_(key_head),
+        first_new_(first_new),
         position_(position),
         oldest_(oldest_key(attention, position)),
         stride_(splits * decode_warps * decode_keys),
@@ -118,8 +121,9 @@ class KeyWalk {
     if (is_seen(key)) {
       __syncwarp();
       const std::byte* source = (which == 0 ? attention_.keys : attention_.values).data + offset;
-      position_ - key < decode_keys ? fetch_tile<size>(tiles_[which], source, position_ - key)
-                                    : fetch_tile<size>(tiles_[which], source, 2 * warp_lanes);
+      first_new_ - key < decode_keys
+          ? fetch_tile<size>(tiles_[which], source, first_new_ - key, position_ - key)
+          : fetch_tile<size>(tiles_[which], source, 2 * warp_lanes, 0);
     }
     commit_copies();
   }
@@ -151,7 +155,7 @@ class KeyWalk {
   const Attention& attention_;
   const int* pages_;
   uint16_t (*tiles_)[decode_keys][size + 8];
-  int key_head_, position_, oldest_, stride_, key_;
+  int key_head_, first_new_, position_, oldest_, stride_, key_;
   int64_t next_;
 };
 
@@ -165,35 +169,40 @@ __global__ void __launch_bounds__(decode_warps* warp_lanes, size < 256 ? 2 : 1)
   const int split = blockIdx.y, token = blockIdx.z, key_head = blockIdx.x / task.pieces;
   const int first_head = key_head * attention.group() + blockIdx.x % task.pieces * decode_heads;
   const int heads = min(decode_heads, (key_head + 1) * attention.group() - first_head);
-  const int position = attention.step.sequences[token].position;
+  const int sequence = attention.step.longest == 1 ? token : attention.step.token_sequences[token];
+  const int first_new = attention.step.sequences[sequence].position;
+  const int position = first_new + token - attention.step.sequences[sequence].first;
   const int tiles =
       position / decode_keys - KeyWalk<size>::oldest_key(attention, position) / decode_keys + 1;
   const int splits =
       tiles <= most_unsplit_tiles ? 1 : min(divide_up(tiles, decode_warps), task.most_splits);
   if (split >= splits) return;
-  KeyWalk<size> walk(attention, key_head, position, split, splits, memory);
+  KeyWalk<size> walk(attention, sequence, key_head, first_new, position, split, splits, memory);
 
-  // Half warps prepare the queries, and then the new key and value. Those belong to the first tile.
-  const int job = threadIdx.x / head_lanes, cached = job - decode_heads;
-  const bool appends = split == 0 && (cached == 0 || cached == 1);
-  const HeadSource& source = cached < 0    ? decode.query
-                             : cached == 0 ? decode.new_key
-                                           : decode.new_value;
-  const float* x =
-      pinned(source.x.at(token, cached < 0 ? first_head + min(job, heads - 1) : key_head));
+  // Half warps prepare the queries, and then the new keys and values from this token back. Those
+  // belong to the first two tiles.
+  const int job = threadIdx.x / head_lanes, cached = job - heads;
+  const int jobs = heads + (split == 0 ? 2 * (position - first_new + 1) : 0);
+  const int back = cached >= 0 && job < jobs ? cached / 2 : 0;
+  const HeadSource& source = cached < 0        ? decode.query
+                             : cached % 2 == 0 ? decode.new_key
+                                               : decode.new_value;
+  const float* x = pinned(source.x.at(token - back, cached < 0 ? first_head + job : key_head));
+  auto& own_tiles = memory.warps[position / decode_keys - (position - back) / decode_keys].tiles;
   uint16_t* row =
-      cached < 0 ? memory.queries[job] : memory.warps[0].tiles[cached % 2][position % decode_keys];
+      cached < 0 ? memory.queries[job] : own_tiles[cached % 2][(position - back) % decode_keys];
   std::byte* stored =
       pinned((cached == 0 ? attention.keys : attention.values).data + walk.offset_of(position));
-  const HeadTransform<size> transform(source, token);
+  const HeadTransform<size> transform(source, token - back);
   const int head = first_head + min(warp_index(), heads - 1);
   const float sink = attention.sinks ? attention.sinks[head] * log2_of_e : -INFINITY;
 
   take_turn();
-  if (warp_index() <= decode_heads / 2) {
+  if (2 * warp_index() < jobs) {
     transform.apply(x, [&](int index, uint2 halves) {
-      if (cached < 0 || appends) *reinterpret_cast<uint2*>(row + index) = halves;
-      if (appends) *reinterpret_cast<uint2*>(stored + index * 2) = halves;
+      if (job >= jobs) return;
+      *reinterpret_cast<uint2*>(row + index) = halves;
+      if (cached == 0 || cached == 1) *reinterpret_cast<uint2*>(stored + index * 2) = halves;
     });
   }
   using Merged = MergedHead<size>;
@@ -237,8 +246,10 @@ int decode_shared_bytes(int size) {
 }  // namespace
 
 bool suits_decode_attention(const Attention& attention, const Hardware& hardware) {
-  return attention.step.longest == 1 && !attention.cross && !attention.slopes &&
-         !attention.bias.data && has_usual_heads(attention.keys) &&
+  const int jobs = std::min(attention.group(), decode_heads) + 2 * attention.step.longest;
+  return jobs <= decode_warps * warp_lanes / head_lanes &&
+         (attention.step.longest == 1 || attention.causal) && !attention.cross &&
+         !attention.slopes && !attention.bias.data && has_usual_heads(attention.keys) &&
          has_usual_heads(attention.values) && attention.keys.size == attention.size &&
          attention.values.size == attention.size && is_aligned(attention.gate) &&
          decode_shared_bytes(attention.size) + 1024 <= hardware.shared_bytes;
@@ -248,7 +259,7 @@ int64_t partial_floats(const DecodeAttention& decode, const Hardware& hardware) 
   const int splits = DecodeTask(decode, hardware).most_splits;
   const Attention& attention = decode.attention;
   return splits == 1 ? 0
-                     : int64_t{attention.step.sequence_count} * attention.heads * splits *
+                     : int64_t{attention.step.token_count} * attention.heads * splits *
                            (attention.size + 4);
 }
 
@@ -261,8 +272,7 @@ Launch launch_of(const DecodeAttention& decode, const Hardware& hardware) {
       size == 64    ? decode_attention<64>
       : size == 128 ? decode_attention<128>
                     : decode_attention<256>,
-      task,
-      dim3(attention.keys.heads * task.pieces, task.most_splits, attention.step.sequence_count),
+      task, dim3(attention.keys.heads * task.pieces, task.most_splits, attention.step.token_count),
       decode_warps * warp_lanes, decode_shared_bytes(size));
 }
 
