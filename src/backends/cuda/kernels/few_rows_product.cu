@@ -32,7 +32,7 @@ struct FewRowsTask {
     // Each thread block reads the whole input, so only a long product takes two to a
     // multiprocessor.
     widen_for(hardware.multiprocessors);
-    if (parts * tiles > 4 || !hardware.has_bulk_copies) widen_for(2 * hardware.multiprocessors);
+    if (parts * tiles > 2 || !hardware.has_bulk_copies) widen_for(2 * hardware.multiprocessors);
     constexpr int fixed_bytes = few_warps * sizeof(ScaleExchange) + 1024;
     const bool is_alone = thread_blocks() <= hardware.multiprocessors;
     ring = RingShape(
