@@ -15,6 +15,8 @@ namespace {
 
 /// Devices whose memory differs by less than this factor get equal work.
 constexpr double like_capacity = 1.25;
+/// A GPU's driver takes more when experts are sent from the host. This is a margin over an H100's.
+constexpr size_t expert_bytes_per_driver_byte = 192;
 
 /// What stays off the GPUs.
 struct Spill {
@@ -223,6 +225,7 @@ class Fitter {
     MemoryShare& gpu = arrangement.shares[0];
     std::vector<DevicePart> parts(devices_.size());
     gpu.weight_bytes = memory.gpu_weight_bytes;
+    gpu.working_bytes += memory.expert_bytes_on_gpu / expert_bytes_per_driver_byte;
     parts[0].cache_bytes = room_for_cache(gpu, least_default_context);
     parts[0].uncached_bytes = memory.expert_bytes_on_gpu;
     if (parts[0].cache_bytes < std::max<size_t>(memory.least_gpu_cache_bytes, 1))
