@@ -27,6 +27,12 @@ std::string read_text_file(const std::filesystem::path& path, size_t max_bytes) 
   return text;
 }
 
+std::string read_constraint_file(const std::filesystem::path& path) {
+  std::string text = read_text_file(path);
+  if (text.empty()) log(LogLevel::Warning, "{} is empty, so it constrains nothing", path.string());
+  return text;
+}
+
 std::string read_exact_text_file(const std::filesystem::path& path) {
   std::string text = read_file(path);
   refuse_utf16(text, path);

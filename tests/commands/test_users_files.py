@@ -55,6 +55,11 @@ def test_marks_and_line_ends_change_nothing(read, kind):
     assert "UTF-16: save it as UTF-8" in read(words, text.encode("utf-16"), status=1).stderr
 
 
+@pytest.mark.parametrize("kind", ["grammar", "schema"])
+def test_an_empty_constraint_is_pointed_out(read, kind):
+    assert "marée haute.txt is empty" in read(FILES[kind][1], b"").stderr
+
+
 def test_a_text_that_is_measured_keeps_its_bytes_and_says_so(read):
     result = read(["tokenize", "--ids", "--no-bos", "-f"], FORMS["both"]("a\n"))
     assert json.loads(result.stdout) == [0xEF, 0xBB, 0xBF, 97, 13, 10]

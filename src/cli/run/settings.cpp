@@ -36,7 +36,7 @@ void declare_conversation(CommandLine& line, RunSettings& settings, PromptFlags&
 
 void declare_output(CommandLine& line, RunSettings& settings) {
   const auto from_file = [](std::string& target) {
-    return [&target](const std::string& path) { target = read_text_file(path); };
+    return [&target](const std::string& path) { target = read_constraint_file(path); };
   };
   line.heading("Output");
   line.option("--grammar GBNF", settings.grammar, "Hold the reply to a grammar");

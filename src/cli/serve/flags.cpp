@@ -108,7 +108,7 @@ void declare_replies(CommandLine& line, server::RequestDefaults& defaults) {
   const auto declare_format = [&](std::string_view spelling, Kind kind, const char* help) {
     const auto set = [&defaults, kind,
                       is_file = spelling.ends_with("FILE")](const std::string& given) {
-      const std::string text = is_file ? read_text_file(given) : given;
+      const std::string text = is_file ? read_constraint_file(given) : given;
       const std::string json = kind == Kind::Gbnf ? server::Value(text).text() : text;
       defaults.format = {
           kind, server::Field::parse(json, "the value").named("the server's grammar or schema")};
