@@ -89,6 +89,30 @@ TEST(CpuMatrix, ReadsTheCodeThatWritersOfQ8AvoidAsMinus128) {
   expect_right_products(format, weights);
 }
 
+TEST(CpuMatrix, EveryStripIsReadOnceWithEitherNumberOfStreams) {
+  constexpr int strips = 7;
+  const auto scratch = std::make_unique<Scratch>();
+  const Format& format = format_of(TensorType::Q8_0);
+  for (const int streams : {1, most_streams}) {
+    Kernels kernels = load_kernels("");
+    kernels.streams = streams;
+    const StripPacker packer(kernels, format.type, test_columns);
+    const MatrixLayout& layout = packer.layout();
+    std::vector<std::byte> matrix(strips * layout.strip_bytes);
+    for (int i = 0; i < strips; ++i) {
+      packer.pack(encoded(format, Row(test_columns, static_cast<float>(i + 1))).data(), 1,
+                  &matrix[i * layout.strip_bytes], *scratch);
+    }
+    Row x(test_columns), sums(2 * panel_rows_limit);
+    kernels.quantize(Row(test_columns, 1).data(), test_columns, layout.input_form, x.data());
+    const void* input = x.data();
+    kernels.find_matrix_kernel(layout)({&layout, matrix.data(), strips, &input, 1, sums.data(),
+                                        2 * panel_rows_limit, scratch->panel});
+    for (int i = 0; i < strips; ++i)
+      EXPECT_NEAR(sums[i * strip_rows] / test_columns, i + 1, 0.1) << streams << " streams";
+  }
+}
+
 TEST(CpuMatrix, NanReachesTheResult) {
   const Row ones(test_columns, 1);
   const Row one_nan = row_of([](int i) { return i == 77 ? NAN : 1.F; });

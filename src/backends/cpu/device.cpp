@@ -51,7 +51,8 @@ class CpuDevice final : public Device {
     };
     for_pieces([](std::byte* piece) { std::memset(piece, 1, piece_bytes); });
     return best_rate([&] {
-      for_pieces([&](std::byte* piece) { kernels_.read_memory(piece, piece_bytes); });
+      for_pieces(
+          [&](std::byte* piece) { kernels_.read_memory(piece, piece_bytes, kernels_.streams); });
       return memory.size();
     });
   }

@@ -23,6 +23,8 @@ inline constexpr int e4m3_run_bytes = strip_rows * (2 + run_columns);
 /// Products are computed for whole panels, so rows of results need room for a multiple of this.
 inline constexpr int panel_rows_limit = 64;
 inline constexpr size_t panel_bytes_limit = size_t{112} << 10;
+/// Most cores keep more reads in flight on several distant streams than on one.
+inline constexpr int most_streams = 4;
 
 /// How a matrix takes its activations: as they are, or as rows of QuantizedRun or of QuadRun.
 enum class InputForm : uint8_t { Floats, Runs, Quads };
@@ -79,6 +81,7 @@ struct MatrixLayout {
   size_t strip_bytes = 0;
   InputForm input_form = InputForm::Floats;
   bool uses_amx = false;
+  int streams = most_streams;
 
   int code_bits = 0;
   int zero_point = 0;
@@ -182,6 +185,7 @@ struct ScanTask {
 struct Kernels {
   const char* name;
   bool has_amx;
+  int streams = most_streams;  ///< Or 1.
 
   /// Null where no kernel reads this kind of code. Floats and 8-bit codes are always read.
   MatrixKernel (*find_matrix_kernel)(const MatrixLayout& layout);
@@ -218,7 +222,7 @@ struct Kernels {
   void (*selective_scan)(const ScanTask& task);
 
   /// Reads the bytes as fast as it can, to measure bandwidth.
-  uint32_t (*read_memory)(const std::byte* data, size_t size);
+  uint32_t (*read_memory)(const std::byte* data, size_t size, int streams);
   /// Likewise for arithmetic. Gives the products made: 0 where no instruction multiplies bytes.
   int64_t (*multiply_bytes)(int rounds);
 

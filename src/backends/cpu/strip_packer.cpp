@@ -43,6 +43,7 @@ StripPacker::StripPacker(const Kernels& kernels, TensorType type, int columns)
     : format_(&format_of(type)), interleave_(kernels.interleave) {
   layout_.columns = columns;
   layout_.uses_amx = kernels.has_amx;
+  layout_.streams = kernels.streams;
   if (format_->integers != nullptr && choose_integer_layout(kernels)) return;
   if (is_e4m3(type) && columns % run_columns == 0) {
     layout_.kind = Kind::E4M3;

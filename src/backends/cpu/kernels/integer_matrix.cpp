@@ -13,21 +13,28 @@ namespace myna::cpu::MYNA_ISA {
 namespace {
 
 /// A block takes too long for the other streams to wait. So each of its runs fetches an eighth of
-/// the next block of another stream in turn, which keeps all of them busy.
+/// the next block of another stream in turn, which keeps all of them busy. A lone stream is
+/// fetched in order.
 template <int Lines>
 struct BlockPrefetch {
   const std::byte* start;
   size_t spacing;
   size_t share;
 
-  MYNA_INLINE BlockPrefetch(const std::byte* next_block, size_t block_bytes, Stream stream)
-      : spacing(stream.spacing), share(block_bytes / block_runs) {
-    start =
-        next_block - stream.index * spacing + stream.index * (block_runs / stream_count) * share;
+  MYNA_INLINE BlockPrefetch(const std::byte* next_block, const MatrixLayout& layout, Stream stream)
+      : spacing(stream.spacing), share(layout.block_bytes / block_runs) {
+    if (layout.streams == 1) {
+      start = next_block + lone_prefetch_distance;
+      spacing = share;
+      share *= most_streams;
+    } else {
+      start =
+          next_block - stream.index * spacing + stream.index * (block_runs / most_streams) * share;
+    }
   }
 
   MYNA_INLINE void fetch(unsigned run) const {
-    const std::byte* lines = start + run % stream_count * spacing + run / stream_count * share;
+    const std::byte* lines = start + run % most_streams * spacing + run / most_streams * share;
     MYNA_UNROLL
     for (int line = 0; line < Lines; ++line) __builtin_prefetch(lines + line * cache_line);
   }
@@ -133,7 +140,7 @@ struct IntegerWeights {
     const int runs = Nested ? block_runs : count / run_columns;
     const std::byte* next =
         runs == block_runs ? stored + layout.block_bytes : codes + runs * run_bytes;
-    const BlockPrefetch<Bits + 1> prefetch(next, layout.block_bytes, stream);
+    const BlockPrefetch<Bits + 1> prefetch(next, layout, stream);
     for (int run = runs; run < block_runs; ++run) prefetch.fetch(run);
     const auto read = [&](ptrdiff_t run, int vector, int step) MYNA_INLINED {
       if (vector == 0 && step == 0) prefetch.fetch(run);

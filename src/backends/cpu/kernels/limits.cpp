@@ -3,21 +3,21 @@
 #include "backends/cpu/kernels/routines.h"
 
 namespace myna::cpu::MYNA_ISA {
+namespace {
 
-uint32_t read_memory(const std::byte* data, size_t size) {
-  const size_t length = size / stream_count / cache_line * cache_line;
+template <int Streams>
+uint32_t read_streams(const std::byte* data, size_t size) {
+  const size_t length = size / Streams / cache_line * cache_line;
   Words seen{};
   for (size_t at = 0; at < length; at += cache_line) {
-    for (int stream = 0; stream < stream_count; ++stream) {
+    for (int stream = 0; stream < Streams; ++stream) {
       const std::byte* line = data + stream * length + at;
-      __builtin_prefetch(line + prefetch_distance);
+      __builtin_prefetch(line + (Streams == 1 ? lone_prefetch_distance : prefetch_distance));
       seen ^= load<Words>(line);
     }
   }
   return sum_of_lanes(seen);
 }
-
-namespace {
 
 /// Runs the widest instruction that multiplies bytes, and gives how many products that makes.
 MYNA_INLINE int multiply_once([[maybe_unused]] Ints& sums, [[maybe_unused]] Ints bytes) {
@@ -39,6 +39,10 @@ MYNA_INLINE int multiply_once([[maybe_unused]] Ints& sums, [[maybe_unused]] Ints
 }
 
 }  // namespace
+
+uint32_t read_memory(const std::byte* data, size_t size, int streams) {
+  return streams == 1 ? read_streams<1>(data, size) : read_streams<most_streams>(data, size);
+}
 
 int64_t multiply_bytes(int rounds) {
   // Enough sums that none waits for its last instruction.

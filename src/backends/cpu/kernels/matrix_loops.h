@@ -8,12 +8,12 @@ namespace myna::cpu::MYNA_ISA {
 
 inline constexpr int strip_vectors = strip_rows / lanes;
 inline constexpr int cache_line = 64;
-/// One core keeps more reads in flight on several distant streams than on one.
-inline constexpr int stream_count = 4;
 /// For loops that move from stream to stream every few cache lines.
 inline constexpr int prefetch_distance = 2048;
+/// A lone stream must have all of a core's reads in flight.
+inline constexpr int lone_prefetch_distance = 6144;
 
-/// One of the `stream_count` places at which a matrix is being read.
+/// One of the places at which a matrix is being read.
 struct Stream {
   int index;
   size_t spacing;  ///< In bytes.
@@ -25,7 +25,7 @@ struct Stream {
 template <class Weights>
 void multiply_streaming(const MatrixTask& task) {
   const MatrixLayout& layout = *task.layout;
-  const int length = (task.strip_count + stream_count - 1) / stream_count;
+  const int length = (task.strip_count + layout.streams - 1) / layout.streams;
   for (int first = 0; first < length; ++first) {
     for (int column = 0; column < layout.columns; column += Weights::stream_columns) {
       const std::byte* piece = task.strips + Weights::bytes_before(layout, column);

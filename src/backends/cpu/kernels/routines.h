@@ -18,7 +18,7 @@ void map(const MapTask& task);
 void page_product(const PageProduct& product);
 void delta_rule(const DeltaTask& task);
 void selective_scan(const ScanTask& task);
-uint32_t read_memory(const std::byte* data, size_t size);
+uint32_t read_memory(const std::byte* data, size_t size, int streams);
 int64_t multiply_bytes(int rounds);
 /// Fills in the routines that work on one row of floats.
 void add_row_routines(Kernels& kernels);
