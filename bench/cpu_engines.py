@@ -113,7 +113,9 @@ class Myna:
         """The file and a tenth, the state in use, and 128 MiB."""
         facts = json.loads(launch([self.program, "info", model, "--json"]).stdout)
         tokens = run.depth + max(run.prompt, run.generated)
-        state = tokens * facts["state_bytes_per_token"] + facts["state_bytes_per_sequence"]
+        # A test at a depth runs on a fork, which shares pages but copies a recurrent state.
+        copies = 2 if run.depth else 1
+        state = tokens * facts["state_bytes_per_token"] + copies * facts["state_bytes_per_sequence"]
         return int(1.1 * model.stat().st_size + run.sequences * state) + (128 << 20)
 
 
