@@ -17,7 +17,12 @@ enable_language(CUDA)
 # CMake learns these in 3.25.2.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-find_package(CUDAToolkit 12.8 REQUIRED)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.8)
+  message(FATAL_ERROR "The CUDA toolkit is ${CMAKE_CUDA_COMPILER_VERSION}, and myna needs 12.8 or "
+                      "later. `make CUDA=off` builds without it.")
+endif()
+# Debian 12's FindCUDAToolkit fails on toolkits that no longer have nvToolsExt.
+find_library(MYNA_CUDA_RUNTIME cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
 add_library(myna_cuda_kernels OBJECT ${kernels})
@@ -35,7 +40,8 @@ set_target_properties(myna_cuda_kernels PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITE
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(myna_cuda MODULE ${sources})
-target_link_libraries(myna_cuda PRIVATE myna_cuda_kernels myna_backends CUDA::cudart_static)
+target_include_directories(myna_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+target_link_libraries(myna_cuda PRIVATE myna_cuda_kernels myna_backends ${MYNA_CUDA_RUNTIME} dl rt)
 target_link_options(myna_cuda PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 set_target_properties(myna_cuda PROPERTIES OUTPUT_NAME myna-cuda LINKER_LANGUAGE CXX)
 if(90a IN_LIST architectures)
