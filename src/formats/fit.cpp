@@ -183,13 +183,16 @@ void BlockFitter::fit_group_scales(const Group* groups, const Line* lines,
   run.offset_scales[0] = scale_to_f16(extreme.offset / highest);
   const Line unit{from_f16(run.scales[0]), from_f16(run.offset_scales[0])};
 
+  // Where a few columns matter most, a scale some way off may put just those on levels. With no
+  // offset to search as well, there is time to look for it.
+  const int scale_reach = is_signed ? std::max(static_cast<int>(highest) / 8, 1) : 1;
   const int offset_reach = form_.has_offsets ? 1 : 0;
   for (int i = 0; i < count; ++i) {
     const float exact_scale = lines[i].scale * reciprocal_or_zero(unit.scale);
     const float exact_offset = lines[i].offset * reciprocal_or_zero(unit.offset);
     float best_error = std::numeric_limits<float>::infinity();
     run.group_scales[i] = run.group_offsets[i] = 0;
-    for (int scale_step = -1; scale_step <= 1; ++scale_step) {
+    for (int scale_step = -scale_reach; scale_step <= scale_reach; ++scale_step) {
       for (int offset_step = -offset_reach; offset_step <= offset_reach; ++offset_step) {
         const float scale = round_within(exact_scale + scale_step, lowest, highest);
         const float offset = round_within(exact_offset + offset_step, 0, highest);

@@ -82,6 +82,15 @@ TEST(Encode, FavoursImportantValues) {
   }
 }
 
+// As in GPT-2, whose output matrix meets a few activations that are hundreds of times the others.
+TEST(Encode, FindsAStoredScaleThatSuitsADominantColumn) {
+  const auto values = normal_values(8192);
+  std::vector<float> importance(values.size(), 1);
+  for (size_t i = 0; i < importance.size(); i += 16) importance[i] = 1e6F;
+  const auto decoded = round_trip(format_of(TensorType::Q6_K), values, importance.data());
+  EXPECT_LT(relative_error(values, decoded, importance.data()), 0.003);
+}
+
 TEST(Encode, KeepsZerosAndConstants) {
   const std::vector<float> zeros(256, 0);
   for (const Format* format : writable_float_formats()) {
