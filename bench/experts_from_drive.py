@@ -26,7 +26,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-Words = list[str | int | Path]
+Words = list[str | float | Path]
 COUNTS = re.compile(r"([\d.]+)% in memory, ([\d.]+)% read ahead; (\d+) MiB read")
 
 

@@ -18,9 +18,12 @@ class Injector:
             file.truncate(24)
             self.control = mmap.mmap(file.fileno(), 24)
 
+    def reset(self, settings):
+        self.control[:] = struct.pack("qqq", 0, *settings)
+
     def each_in_turn(self, act, settings, tries):
         """Gives the outcomes. The faults are spread over the calls that one `act` makes."""
-        self.control[:] = struct.pack("qqq", 0, *settings)
+        self.reset(settings)
         act()
         count = -struct.unpack("qqq", self.control)[0]
         assert count > 0

@@ -86,6 +86,8 @@ def test_a_read_error_fails_the_request_and_not_the_server(start, mixture, tmp_p
     replies = list(faults.each_in_turn(lambda: server.send("/completion", body), [errno.EIO, 0], 3))
     # A read that was only a guess may fail unnoticed.
     failures = [reply for reply in replies if reply.status != 200]
-    assert failures
+    faults.reset([errno.EIO, 1])
+    failures.append(server.send("/completion", body))
+    faults.reset([0, 0])
     assert all(reply.status == 500 and "Input/output error" in reply.text for reply in failures)
     assert server.probe(prompt=PROMPT) == expected
