@@ -30,7 +30,7 @@ const std::byte* read_numbers(const std::byte* low, EntryNumbers (*numbers)[stri
   return high + plane_bytes(HighBits, run_steps);
 }
 
-#if defined(__AVX2__)
+#if defined(__AVX2__) && !defined(__AVX512F__)
 template <int FromSecond>
 MYNA_INLINE Words blend(Words first, Words second) {
   return (Words)_mm256_blend_epi32((__m256i)first, (__m256i)second, FromSecond);
