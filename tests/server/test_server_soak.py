@@ -13,7 +13,8 @@ from server_harness import PATIENCE, TIDE_SCHEMA, TIDE_TOOL, encode_request, sca
 CLIENTS = scaled(16, 64)
 # What a reply says, and not when, how fast or under which random id.
 ESSENCE = re.compile(
-    r'"(?:content|text|delta|thinking|arguments|partial_json|response|status|finish_reason)":"(?:[^"\\]|\\.)*"'
+    r'"(?:content|text|delta|thinking|arguments|partial_json|response|status|\w+_reason)":'
+    r'"(?:[^"\\]|\\.)*"'
     r'|"embedding":\[[^]]*|"error":'
 )
 
