@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import http.client
-import itertools
 import json
 import os
 import re
@@ -164,15 +163,13 @@ def test_loads_and_unloads_under_traffic_fail_nothing_and_give_memory_back(start
     with start("-c", 256, model="dense").staying_healthy() as server, ThreadPoolExecutor(3) as pool:
         expected = server.probe()
         sizes = []
-        for _ in range(scaled(9, 200)):
+        for _ in range(scaled(40, 200)):
             probes = [pool.submit(server.probe) for _ in range(3)]
             server.json("/models/unload", {})
             assert [probe.result() for probe in probes] == [expected] * 3
             server.json("/models/unload", {})
             sizes.append(server.resident_bytes())
-        # A leak grows in every round, where a new thread or arena of the allocator is one step.
-        steps = sorted(after - before for before, after in itertools.pairwise(sizes))
-        assert sum(steps[:-2]) < 2**21
+        assert min(sizes[-3:]) < max(sizes[: len(sizes) // 2]) + 2**21
         server.json("/models/load", {})
 
 
