@@ -1,5 +1,6 @@
 """Fixtures for the tests that drive the built program."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -46,6 +47,7 @@ def lavapipe(myna, tmp_path_factory):
     if not (myna.parent / "libmyna-vulkan.so").exists():
         pytest.skip("the Vulkan back end was not built")
     cache = tmp_path_factory.mktemp("pipelines")
+    own_layers = tmp_path_factory.mktemp("layers")
 
     def variables(newer=False):
         prefix = ROOT / ".shader-tools" if newer else Path("/usr")
@@ -61,8 +63,14 @@ def lavapipe(myna, tmp_path_factory):
             "LP_NUM_THREADS": "1",
         }
         if newer:
-            first = ["libstdc++.so.6", "libVkLayer_khronos_validation.so"]
-            chosen["LD_PRELOAD"] = ":".join(str(prefix / "lib" / name) for name in first)
+            # The manifest names its library without a folder, which would find Debian's.
+            manifest = json.loads((layers / "VkLayer_khronos_validation.json").read_text())
+            manifest["layer"]["library_path"] = str(
+                prefix / "lib" / manifest["layer"]["library_path"]
+            )
+            (own_layers / "validation.json").write_text(json.dumps(manifest))
+            chosen["VK_LAYER_PATH"] = str(own_layers)
+            chosen["LD_PRELOAD"] = str(prefix / "lib" / "libstdc++.so.6")
         return chosen
 
     return variables

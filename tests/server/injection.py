@@ -30,5 +30,8 @@ class Injector:
         for nth in sorted({*range(1, count, max(count // tries, 1)), max(count - 1, 1), count}):
             self.control[:8] = struct.pack("q", nth)
             outcome = act()
+            left = struct.unpack("q", self.control[:8])[0]
             self.control[:8] = bytes(8)
-            yield outcome
+            # The number of calls varies, as with the pieces in which a download arrives.
+            if left <= 0:
+                yield outcome
