@@ -73,7 +73,8 @@ struct Features {
   }
   Flags add_matrices() {
     add(matrices, matrix_extension);
-    return {&matrices.cooperativeMatrix, &of_1_2.shaderFloat16, &of_1_2.vulkanMemoryModel};
+    return {&matrices.cooperativeMatrix, &of_1_2.shaderFloat16, &of_1_2.vulkanMemoryModel,
+            &of_1_2.vulkanMemoryModelDeviceScope};
   }
 
   template <class Link>

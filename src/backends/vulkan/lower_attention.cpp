@@ -38,9 +38,12 @@ AttentionGroup general_group(const Hardware& hardware, int key_size, size_t quad
 std::optional<AttentionGroup> cooperative_group(const Hardware& hardware, int key_size,
                                                 size_t quads, bool has_many_queries) {
   if (!hardware.matrices || key_size > 256) return std::nullopt;
+  // The shader is wrong on lavapipe's matrices of 8, so it keeps to the shape on which it passes.
+  const MatrixShape& shape = *hardware.matrices;
+  if (shape.m != 16 || shape.n != 16 || shape.k != 16 || hardware.lanes != 32) return std::nullopt;
   constexpr size_t keys = 32, octet_bytes = 16, tray_octets = 9;
   const size_t own_quads = round_up(divide_up(quads, divide_up(quads, 32)), 8);
-  const size_t each = hardware.matrices->m;
+  const size_t each = shape.m;
   const size_t key_octets = keys * (round_up(key_size, 16) / 8 + own_quads / 2 + 2);
   for (size_t subgroups = has_many_queries ? 8 : 4; subgroups >= 2; subgroups /= 2) {
     if ((key_octets + subgroups * each * tray_octets) * octet_bytes <= hardware.shared_bytes()) {
